@@ -1,0 +1,17 @@
+"""The error that every mistake in a user's input raises."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """A setting, file or argument that cannot be used. The message says why and what to do."""
+
+
+def unknown(kind: str, name: object, choices: Iterable[object]) -> InputError:
+    """An error for a mistyped name that offers the nearest valid one."""
+    names = [str(choice) for choice in choices]
+    nearest = get_close_matches(str(name), names, n=1, cutoff=0.4)
+    hint = f' Did you mean "{nearest[0]}"?' if nearest else ""
+    listed = ", ".join(names[:30]) + (", …" if len(names) > 30 else "")
+    return InputError(f'Unknown {kind} "{name}".{hint} Choose from: {listed or "(none)"}.')

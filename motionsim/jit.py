@@ -1,0 +1,49 @@
+"""How hot loops are compiled."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic
+
+# Everything that lets loops vectorise, but not the assumption that NaN never occurs.
+_FAST_MATH = {"contract", "reassoc", "arcp", "nsz", "afn"}
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a single-threaded loop that releases the GIL, so it is safe in any pool."""
+    options: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
+    try:
+        return njit(cache=True, **options)(function)
+    except RuntimeError:  # a read-only install with no writable home
+        return njit(**options)(function)
+
+
+def _count_bits(context: Any, word: Any) -> Any:
+    return word(word), lambda _context, builder, _signature, values: builder.ctpop(values[0])
+
+
+def _add_four(context: Any, target: Any, to: Any, source: Any, at: Any, scale: Any) -> Any:
+    """target[to:to + 4] += scale * source[at:at + 4] on float32, as one vector operation."""
+    four = ir.VectorType(ir.FloatType(), 4)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        def address(argument: int) -> Any:
+            array = context.make_array(signature.args[argument])(context, builder, values[argument])
+            return builder.bitcast(
+                builder.gep(array.data, [values[argument + 1]]), four.as_pointer()
+            )
+
+        scales = ir.Constant(four, None)
+        for lane in range(4):
+            scales = builder.insert_element(scales, values[4], ir.IntType(32)(lane))
+        scaled = builder.fmul(scales, builder.load(address(2), align=4), flags=["contract"])
+        total = builder.fadd(builder.load(address(0), align=4), scaled, flags=["contract"])
+        builder.store(total, address(0), align=4)
+
+    return types.none(target, types.intp, source, types.intp, types.float32), emit
+
+
+count_bits: Any = intrinsic(_count_bits)
+add_four: Any = intrinsic(_add_four)
