@@ -1,0 +1,117 @@
+"""Bank files: HDF5, with a checksum of the whole file in its user block.
+
+HDF5 readers skip that block. We check it first, so a damaged file is never trusted.
+"""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from hashlib import file_digest
+from pathlib import Path
+from typing import Any
+
+import h5py
+from filelock import FileLock
+
+from likelihoods.cache import cache_folder, code_digest, key_of
+from motionsim import InputError, __version__
+from motionsim.files import drafts_of, written_whole
+
+FORMAT_VERSION = 1
+_HEADER_BYTES = 512
+_MAGIC = b"motionsim bank, sha256 of the bytes from 512 on: "
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        file.seek(_HEADER_BYTES)
+        return file_digest(file, "sha256").hexdigest()
+
+
+def _header(checksum: str) -> bytes:
+    return (_MAGIC + checksum.encode()).ljust(_HEADER_BYTES, b"\0")
+
+
+def _intact_checksum(path: Path) -> str | None:
+    checksum = _checksum(path)
+    with path.open("rb") as file:
+        return checksum if file.read(_HEADER_BYTES) == _header(checksum) else None
+
+
+def verify(path: Path) -> str:
+    """The checksum of a whole, unaltered bank in a format that we can read."""
+    if not path.is_file():
+        raise InputError(f"{path}: no such file.")
+    checksum = _intact_checksum(path)
+    version = None
+    with suppress(OSError, KeyError, RuntimeError, TypeError, ValueError):
+        with h5py.File(path, locking=False) as file:
+            version = int(file.attrs["format_version"]) if "kind" in file.attrs else None
+    if version and version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has bank format {version}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade motionsim."
+        )
+    if checksum:
+        return checksum
+    with path.open("rb") as start:
+        ours = version or start.read(len(_MAGIC)) == _MAGIC
+    if ours:
+        raise InputError(
+            f"{path} is damaged: it was truncated or altered after it was written, and fails its "
+            "checksum. Build it again with `motionsim bank`."
+        )
+    what = "an HDF5 file, but not" if h5py.is_hdf5(path) else "not"
+    raise InputError(f"{path} is {what} a motionsim bank. Build one with `motionsim bank`.")
+
+
+@contextmanager
+def _new_bank(path: Path) -> Iterator[h5py.File]:
+    with written_whole(path) as draft, draft.open("wb+") as raw:
+        with h5py.File(raw, "w", userblock_size=_HEADER_BYTES) as file:
+            yield file
+        raw.flush()
+        raw.seek(0)
+        raw.write(_header(_checksum(draft)))
+
+
+def cached_bank(
+    kind: str,
+    settings: dict[str, Any],
+    coherences: list[float],
+    samples: int,
+    seed: int,
+    fill: Callable[[h5py.File], None],
+    cache: str | Path | None,
+    fingerprint: str = "",
+) -> Path:
+    """The cached file for these inputs, made with `fill` unless an intact one is there."""
+    maths = code_digest("motionsim", "likelihoods")
+    key = key_of(kind, settings, coherences, samples, seed, maths, fingerprint, __version__)
+    path = cache_folder(cache) / f"{kind}-{key}.h5"
+
+    def ready() -> bool:
+        if not (path.is_file() and _intact_checksum(path)):
+            return False
+        with h5py.File(path, locking=False) as file:
+            return file.attrs["key"] == key  # another bank may have been copied to this name
+
+    if ready():
+        return path
+    (path.parent / "locks").mkdir(parents=True, exist_ok=True)
+    with FileLock(path.parent / "locks" / key):
+        if not ready():
+            for draft in drafts_of(path):
+                draft.unlink()
+            with _new_bank(path) as file:
+                file.attrs.update(
+                    format_version=FORMAT_VERSION,
+                    kind=kind,
+                    settings=json.dumps(settings),
+                    seed=seed,
+                    package_version=__version__,
+                    key=key,
+                )
+                file["coherence"] = coherences
+                fill(file)
+    return path
