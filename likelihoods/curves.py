@@ -13,6 +13,7 @@ from likelihoods.readout import deposit, modes, resultants, share_jumps
 from motionsim.circular import BINS, DEGREES, Array, log_normalise, mirror, rotate
 
 Statistic = Callable[[Array], Array]
+_STEPS = np.array([1, 2, 3, 5, 6])  # each leaves a multiple of four bins
 
 
 class Conditions(NamedTuple):
@@ -48,10 +49,6 @@ class Curves:
         reflect as they do."""
         raise NotImplementedError
 
-    def rough(self) -> "Curves":
-        """A version that may skip bins where posteriors are broad, to guide a search."""
-        return self
-
     @cached_property
     def _peaks(self) -> Array:
         raise NotImplementedError
@@ -70,7 +67,7 @@ def _draws(likelihoods: Array, log_curves: Array, priors: Array, weights: Array)
     if not sound.all():
         lost = ~sound & (weights > 1e-30)
         for row in np.flatnonzero(lost.any(axis=1)):
-            posteriors = _posteriors(log_curves[lost[row]], priors[min(row, len(priors) - 1)])
+            posteriors = _posteriors(log_curves[lost[row]], priors[row])
             draws[row] += weights[row, lost[row]] @ posteriors
     return draws
 
@@ -113,18 +110,13 @@ class ShiftedCurves(Curves):
 
     def mean(self, conditions: Conditions) -> Array:
         linear, log = self._doubled
-        y, x = resultants(
-            linear, 1, BINS, log, 1, mirror(conditions.log_priors), _underflow(linear)
+        y, x = resultants(linear, log, 1, BINS, mirror(conditions.log_priors), _underflow(linear)
         )
         return self._count(-np.degrees(np.arctan2(y, x)), conditions)
 
     def sample(self, conditions: Conditions) -> Array:
         weights = rotate(self.density, conditions.directions)
-        draws = np.empty_like(weights)
-        for row, log_prior in enumerate(conditions.log_priors):
-            own = conditions.which == row
-            draws[own] = _draws(*self._matrices, log_prior[None], weights[own])
-        return draws
+        return _draws(*self._matrices, conditions.log_priors[conditions.which], weights)
 
     def read(self, statistic: Statistic, conditions: Conditions) -> Array:
         posteriors = (_posteriors(self._matrices[1], prior) for prior in conditions.log_priors)
@@ -134,75 +126,79 @@ class ShiftedCurves(Curves):
 class SampledCurves(Curves):
     """Equally likely curves for motion at 0°, each used with its mirror image."""
 
-    def __init__(self, log_curves: Array, may_skip: bool = False) -> None:
-        """`log_curves` is (bin, sample), with each sample's peak at 0."""
-        self.log_curves, self._may_skip = log_curves, may_skip
+    def __init__(self, log_curves: Array, rough: bool = False) -> None:
+        """`log_curves` is (bin, sample), each peaking at 0. If `rough`, modes skip bins too."""
+        self.log_curves, self._rough = log_curves, rough
         self._samples = log_curves.shape[1]
-
-    def rough(self) -> Curves:
-        return self._rough
-
-    @cached_property
-    def _rough(self) -> Curves:
-        return SampledCurves(self.log_curves, may_skip=True)
 
     @cached_property
     def _sharpness(self) -> float:
-        return _sharpness(self.log_curves[:, :200].T, 0.95)
+        return _sharpness(self.log_curves[:, :100].T).max()
 
-    def _step(self, log_priors: Array) -> int:
-        """The widest spacing of bins that is within half a posterior's standard deviation."""
-        if not self._may_skip:
-            return 1
-        allowed = 0.5 / np.sqrt(self._sharpness + _sharpness(log_priors, 1) + 1e-9)
-        return next(step for step in (6, 5, 3, 2, 1) if step <= max(allowed, 1))
+    def _steps(self, log_priors: Array) -> Array:
+        """The widest spacing of bins within half of each posterior's standard deviation.
+
+        A sum over every such bin is the full sum to many digits, as with any smooth periodic curve.
+        """
+        allowed = 0.5 / np.sqrt(self._sharpness + _sharpness(log_priors) + 1e-9)
+        return _STEPS[np.searchsorted(_STEPS[1:], allowed)]
 
     def _count(self, angles: Array) -> Array:
         rows = np.arange(len(angles))
         return deposit(angles, np.full(self._samples, 1 / self._samples), rows, 0 * rows)
 
+    def _modes(self, log_priors: Array, step: int) -> Array:
+        priors = log_priors[:, ::step].astype(self.log_curves.dtype)
+        return modes(self.log_curves.ravel(), step * self._samples, self._samples, priors)
+
     def peak_directions(self) -> Array:
-        return modes(self.log_curves.ravel(), self._samples, self._samples, np.zeros((1, BINS)))[0]
+        return self._modes(np.zeros((1, BINS)), 1)[0]
 
     @cached_property
     def _peaks(self) -> Array:
         masses = self._count(self.peak_directions()[None])[0]
         return (masses + mirror(masses)) / 2
 
-    def _turned(self, masses_under: Callable[[Array], Array], conditions: Conditions) -> Array:
+    def _turned(
+        self, masses_under: Callable[[Array, int], Array], conditions: Conditions, skip: bool = False
+    ) -> Array:
         """Turn each prior so that the motion is at 0°, read out, and turn the percepts back."""
         log_priors, which, directions = conditions
         relative = rotate(log_priors[which], -directions)
         both = np.concatenate([relative, mirror(relative)])
+        steps = np.tile(self._steps(log_priors)[which], 2) if skip else np.ones(len(both), int)
         # Under a symmetric prior, opposite offsets from its mean ask for the same work.
-        first_seen: dict[bytes, int] = {}
-        firsts = [first_seen.setdefault(prior.tobytes(), row) for row, prior in enumerate(both)]
-        distinct, copies = np.unique(firsts, return_inverse=True)
-        batches = np.array_split(distinct, 1 + distinct.size * self._samples // 500_000)
-        masses = np.concatenate([masses_under(both[rows]) for rows in batches if rows.size])
-        plain, mirrored = np.split(masses[copies], 2)
+        seen: dict[bytes, int] = {}
+        firsts = np.array([seen.setdefault(prior.tobytes(), row) for row, prior in enumerate(both)])
+        distinct, masses = np.array(list(seen.values())), np.empty_like(both)
+        batch = 1 + 150_000 // self._samples
+        for step in set(steps.tolist()):
+            rows = distinct[steps[distinct] == step]
+            for start in range(0, rows.size, batch):
+                masses[rows[start : start + batch]] = masses_under(both[rows[start : start + batch]], step)
+        plain, mirrored = masses[firsts].reshape(2, -1, BINS)
         return rotate((plain + mirror(mirrored)) / 2, directions)
 
     def mode(self, conditions: Conditions) -> Array:
-        def masses_under(log_priors: Array) -> Array:
-            flat, stride = self.log_curves.ravel(), step * self._samples
-            return self._count(modes(flat, stride, self._samples, log_priors[:, ::step].copy()))
+        def masses_under(log_priors: Array, step: int) -> Array:
+            return self._count(self._modes(log_priors, step))
 
-        step = self._step(conditions.log_priors)
-        return self._turned(masses_under, conditions)
+        return self._turned(masses_under, conditions, skip=self._rough)
+
+    @cached_property
+    def _linear(self) -> Array:
+        return np.exp(self.log_curves).ravel()
 
     def mean(self, conditions: Conditions) -> Array:
-        def masses_under(log_priors: Array) -> Array:
-            logs = self.log_curves.ravel(), step * count, log_priors[:, ::step].copy()
-            y, x = resultants(linear, count, count, *logs, _underflow(linear))
+        def masses_under(log_priors: Array, step: int) -> Array:
+            curves = self._linear, self.log_curves.ravel(), step * self._samples, self._samples
+            y, x = resultants(*curves, log_priors[:, ::step].copy(), _underflow(self._linear))
             return self._count(np.degrees(np.arctan2(y, x)))
 
-        step, count = self._step(conditions.log_priors), self._samples
-        linear = np.exp(self.log_curves[::step]).ravel()
-        return self._turned(masses_under, conditions)
+        return self._turned(masses_under, conditions, skip=True)
 
     def sample(self, conditions: Conditions) -> Array:
-        def masses_under(log_priors: Array) -> Array:
+        def masses_under(log_priors: Array, step: int) -> Array:
             weights = np.full((len(log_priors), self._samples), 1 / self._samples)
             return _draws(linear, self.log_curves.T, log_priors, weights)
 
@@ -210,13 +206,13 @@ class SampledCurves(Curves):
         return self._turned(masses_under, conditions)
 
     def read(self, statistic: Statistic, conditions: Conditions) -> Array:
-        def masses_under(log_priors: Array) -> Array:
+        def masses_under(log_priors: Array, step: int) -> Array:
             posteriors = (_posteriors(self.log_curves.T, prior) for prior in log_priors)
             return self._count(np.array([statistic(each) for each in posteriors], float))
 
         return self._turned(masses_under, conditions)
 
 
-def _sharpness(log_curves: Array, quantile: float) -> float:
-    """The curvature, per square degree, of the sharpest peak in most curves."""
-    return float(np.quantile((-np.diff(log_curves, 2, axis=-1)).max(axis=-1), quantile).clip(0))
+def _sharpness(log_curves: Array) -> Array:
+    """Each curve's greatest curvature, per square degree."""
+    return np.abs(np.diff(log_curves, 2, axis=-1)).max(axis=-1)

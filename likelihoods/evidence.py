@@ -27,8 +27,11 @@ class Evidence:
         """The curves at one coherence, with `value` for the source's parameter."""
         raise NotImplementedError
 
-    def is_costly(self, coherence: Hashable) -> bool:
-        """Whether a search should interpolate read-outs rather than compute each."""
+    def rough(self) -> "Evidence | None":
+        """If read-outs are costly, a cheaper version for a search to tabulate."""
+        return None
+
+    def is_tabulated(self, coherence: Hashable) -> bool:
         return False
 
     def replicates(self) -> Sequence["Evidence"]:

@@ -19,7 +19,7 @@ from likelihoods.curves import Curves, SampledCurves
 from likelihoods.evidence import FAINTEST_KAPPA, GROUPS, Evidence, von_mises_curves
 from likelihoods.store import cached_bank
 from motionsim import DotField, limits
-from motionsim.circular import BINS, Array, log_von_mises, von_mises, wrap
+from motionsim.circular import BINS, DEGREES, Array, log_von_mises, von_mises, wrap
 from motionsim.dots import random_stream
 from motionsim.jit import kernel
 from motionsim.parallel import run
@@ -31,13 +31,14 @@ SAMPLES = 4_000
 KAPPAS = (0.1, 0.2, 0.5, 1, 1.5, 2, 3, 5, 10, 20, 50, 100, 200)
 """Where the bank lists likelihood peaks, for inspection."""
 _QUANTILES = 2**16
-_KEPT_BYTES = 250_000_000
-_kept: OrderedDict[tuple[str, int, float], SampledCurves] = OrderedDict()
+_ROUGH_SAMPLES = 1000
+_KEPT_BYTES = 60_000_000
+_kept: dict[bool, OrderedDict[Hashable, SampledCurves]] = {False: OrderedDict(), True: OrderedDict()}
 
 
 @kernel
 def _histograms(draws: Array, signal_counts: Array, bin_of_quantile: Array) -> Array:
-    counts = np.zeros((len(draws), BINS))
+    counts = np.zeros((len(draws), BINS), np.float32)
     for sample in range(len(draws)):
         own = counts[sample]
         for draw in draws[sample, : signal_counts[sample]]:
@@ -57,14 +58,19 @@ def log_likelihoods(draws: Array, signal_counts: Array, coherence: float, kappa:
         log_kernel = np.logaddexp(
             np.log(coherence * BINS) + log_von_mises(0, kappa), np.log1p(-coherence)
         )
-    gain = np.fft.rfft(log_kernel).real
-    out = np.empty((BINS, len(draws)), np.float32)
-    for start in range(0, len(draws), 128):  # pieces that stay in the processor's cache
-        part = slice(start, start + 128)
-        counts = _histograms(draws[part], signal_counts[part], bin_of_quantile)
-        curves = np.fft.irfft(np.fft.rfft(counts) * gain, BINS)
-        out[:, part] = (curves - curves.max(axis=1, keepdims=True)).T
-    return out
+    # Convolve the dots' histogram with the kernel, in the few harmonics that the kernel has.
+    gain = np.fft.rfft(log_kernel).real[1:] * (2 / BINS)
+    gain[-1] /= 2
+    orders = np.flatnonzero(np.abs(gain) > 1e-7 * np.abs(gain).max())
+    angles = np.radians(np.outer(DEGREES, orders + 1))
+    waves = np.hstack([np.cos(angles), np.sin(angles)]).astype(np.float32)
+    pieces = [slice(start, start + 256) for start in range(0, len(draws), 256)]
+    harmonics = np.vstack(
+        [_histograms(draws[part], signal_counts[part], bin_of_quantile) @ waves for part in pieces]
+    )
+    curves = (waves * np.tile(gain[orders], 2).astype(np.float32)) @ harmonics.T
+    curves -= curves.max(axis=0)
+    return curves
 
 
 class PerDotEvidence(Evidence):
@@ -75,22 +81,29 @@ class PerDotEvidence(Evidence):
         self.key, self.coherences = key, coherences
         self._draws, self._signal_counts = draws, signal_counts
         self._group: int | None = None
+        self._rough = False
 
-    def is_costly(self, coherence: Hashable) -> bool:
-        return coherence != 0
+    def rough(self) -> Evidence:
+        dots = self._draws[:, :_ROUGH_SAMPLES], self._signal_counts[:, :_ROUGH_SAMPLES]
+        rough = copy(self)
+        rough.key, rough._rough, (rough._draws, rough._signal_counts) = self.key + "+rough", True, dots
+        return rough
+
+    def is_tabulated(self, coherence: Hashable) -> bool:
+        return self._rough and coherence != 0
 
     def curves(self, coherence: Hashable, value: float) -> Curves:
         level = self._level(coherence)
         if coherence == 0:
             return von_mises_curves(0)
         assert self.coherences is not None
-        place = self.key, level, float(value)
-        if (curves := _kept.pop(place, None)) is None:
+        place, kept = (self.key, level, float(value)), _kept[self._rough]
+        if (curves := kept.pop(place, None)) is None:
             dots = self._draws[level], self._signal_counts[level]
-            curves = SampledCurves(log_likelihoods(*dots, self.coherences[level], value))
-        _kept[place] = curves
-        while len(_kept) > max(_KEPT_BYTES // curves.log_curves.nbytes, 4):
-            _kept.popitem(last=False)
+            curves = SampledCurves(log_likelihoods(*dots, self.coherences[level], value), self._rough)
+        kept[place] = curves
+        while len(kept) > max(_KEPT_BYTES // curves.log_curves.nbytes, 3):
+            kept.popitem(last=False)
         if self._group is None:
             return curves
         return SampledCurves(np.array_split(curves.log_curves, GROUPS, axis=1)[self._group].copy())

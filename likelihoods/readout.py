@@ -19,7 +19,7 @@ def modes(flat: Array, stride: int, count: int, log_priors: Array) -> Array:
     """Posterior modes (prior, curve) in degrees. The priors' length must divide by 4."""
     bins = log_priors.shape[1]
     angles = np.empty((len(log_priors), count))
-    best, where = np.empty(_BLOCK), np.empty(_BLOCK, np.int64)
+    best, where = np.empty(_BLOCK, flat.dtype), np.empty(_BLOCK, np.int32)
     for first in range(0, count, _BLOCK):
         size = uint64(min(_BLOCK, count - first))
         for row in range(len(log_priors)):
@@ -33,13 +33,13 @@ def modes(flat: Array, stride: int, count: int, log_priors: Array) -> Array:
                     top, place = best[curve], where[curve]
                     for extra in range(4):
                         height = heights[extra] + flat[start + uint64(extra * stride) + curve]
-                        place = at + extra if height > top else place
+                        place = np.int32(at + extra) if height > top else place
                         top = height if height > top else top
                     best[curve], where[curve] = top, place
             for curve in range(first, first + np.int64(size)):
                 at = where[uint64(curve - first)]
                 before, after = at - 1 if at else bins - 1, at + 1 if at + 1 < bins else 0
-                top = best[uint64(curve - first)]
+                top = np.float64(prior[uint64(at)]) + flat[uint64(at * stride + curve)]
                 rise = top - prior[uint64(before)] - flat[uint64(before * stride + curve)]
                 fall = top - prior[uint64(after)] - flat[uint64(after * stride + curve)]
                 vertex = min(max((rise - fall) / (2 * (rise + fall) + 1e-300), -0.5), 0.5)
@@ -49,9 +49,8 @@ def modes(flat: Array, stride: int, count: int, log_priors: Array) -> Array:
 
 @kernel
 def resultants(
-    flat: Array, stride: int, count: int, log_flat: Array, log_stride: int, log_priors: Array,
-    underflow: float,
-) -> tuple[Array, Array]:  # fmt: skip
+    flat: Array, log_flat: Array, stride: int, count: int, log_priors: Array, underflow: float
+) -> tuple[Array, Array]:
     """Posterior resultants (prior, curve) as y and x, each at an arbitrary scale."""
     rows, bins = log_priors.shape
     turns = np.arange(bins) * (2 * np.pi / bins)
@@ -84,7 +83,7 @@ def resultants(
                     top = -np.inf
                     for at in range(bins):
                         heights[at] = (
-                            log_priors[row, at] + log_flat[at * log_stride + first + curve]
+                            log_priors[row, at] + log_flat[at * stride + first + curve]
                         )
                         top = max(top, heights[at])
                     x[curve] = y[curve] = 0

@@ -1,0 +1,154 @@
+"""Finding the highest of several optima, and checking that it is one."""
+
+import warnings
+from collections.abc import Iterator
+from itertools import count, cycle
+
+import numpy as np
+
+from motionsim.circular import Array
+from observers.climb import Point, climb, unblocked
+from observers.objective import Objective
+
+SAME_OPTIMUM = 0.25  # nats
+_CLIMB_TOLERANCE = 0.01
+_CONVERGED = 0.02  # nats that a step from a converged fit may still gain
+
+
+def by_gradient(
+    objective: Objective, starts: list[Array], patience: int, generator: np.random.Generator
+) -> list[Point]:
+    """Climb from each start. If they disagree, keep trying until `patience` tries gain nothing."""
+    found = [climb(objective, start, _CLIMB_TOLERANCE) for start in starts]
+    values = sorted(point.value for point in found)
+    if values[-1] - values[0] < SAME_OPTIMUM:
+        return found
+    failures = 0
+    for start in _further_starts(objective, found, generator):
+        if failures >= patience:
+            break
+        best = max(point.value for point in found)
+        found.append(climb(objective, start, _CLIMB_TOLERANCE))
+        failures = 0 if found[-1].value > best + SAME_OPTIMUM else failures + 1
+    return found
+
+
+def highest(points: list[Point]) -> Point:
+    return max(points, key=lambda point: point.value)
+
+
+def _further_starts(
+    objective: Objective, found: list[Point], generator: np.random.Generator
+) -> Iterator[Array]:
+    """Small hops, large hops and fresh points, in turn."""
+    for kind in cycle(("near", "one", "near", "fresh")):
+        start = highest(found).position.copy()
+        if kind == "near":
+            start += 4 * _axes(objective.slope(start).information) @ generator.normal(size=len(start))
+        elif kind == "one":
+            start += generator.normal(0, 2, len(start)) * (generator.random(len(start)) < 0.35)
+        else:
+            start = objective.space.spread_starts(1, generator)[0]
+            start += generator.normal(0, 0.7, len(start))
+        yield start.clip(objective.lower, objective.upper)
+
+
+def _axes(curvature: Array) -> Array:
+    """Principal directions as columns, each one standard error long, but no longer than ½."""
+    sizes, directions = np.linalg.eigh(curvature)
+    return directions / np.sqrt(np.maximum(sizes, 4))
+
+
+def by_cma(objective: Objective, starts: list[Array], generator: np.random.Generator) -> list[Point]:
+    with warnings.catch_warnings(action="ignore"):
+        import cma
+
+    def run(start: Array) -> Point:
+        options = {
+            # Its own seed option would reseed NumPy for the whole process.
+            "seed": np.nan,
+            "randn": lambda *shape: generator.standard_normal(shape),
+            "tolfun": 1e-3,
+            "maxfevals": 20_000,
+            "verbose": -9,
+        }
+        best = Point(objective.value(start), start)
+        strategy = cma.CMAEvolutionStrategy(np.resize(start, max(len(start), 2)), 0.7, options)
+        while not strategy.stop():
+            offspring = np.array(strategy.ask())
+            wanted = offspring[:, : len(start)]
+            allowed = wanted.clip(objective.lower, objective.upper)
+            points = [Point(objective.value(position), position) for position in allowed]
+            outside = ((wanted - allowed) ** 2).sum(axis=1)
+            strategy.tell(list(offspring), [o - p.value for o, p in zip(outside, points, strict=True)])
+            best = highest([best, *points])
+        return best
+
+    return [run(start) for start in starts]
+
+
+def by_nelder_mead(objective: Objective, starts: list[Array]) -> list[Point]:
+    from scipy.optimize import Bounds, minimize
+
+    def run(start: Array) -> Point:
+        steps = np.diag(np.where(start + 0.5 > objective.upper, -0.5, 0.5))
+        result = minimize(
+            lambda position: -objective.value(position),
+            start,
+            method="Nelder-Mead",
+            bounds=Bounds(objective.lower, objective.upper),
+            options={
+                "initial_simplex": np.vstack([start, start + steps]),
+                "adaptive": len(start) > 2,
+                "xatol": 1e-2,
+                "fatol": 1e-4,
+                "maxfev": 1000 * len(start),
+            },
+        )
+        return Point(-result.fun, result.x)
+
+    return [run(start) for start in starts]
+
+
+def _best_neighbour(objective: Objective, point: Point) -> Point:
+    """The best of steps along each principal direction and each coordinate, at several lengths."""
+    information = objective.slope(point.position).information
+    coordinates = np.diag(1 / np.sqrt(np.maximum(np.diag(information), 4)))
+    moves = np.hstack([0.3 * _axes(information), 1.5 * coordinates]).T
+    places = (point.position + np.vstack([moves, -moves])).clip(objective.lower, objective.upper)
+    return highest([point, *(Point(objective.value(place), place) for place in places)])
+
+
+def settle(objective: Objective, point: Point, move: bool = True) -> tuple[Point, bool]:
+    """Polish a point, unless not to `move`. It has converged if nothing near it is better."""
+    for attempt in count():
+        top = climb(objective, point.position, 1e-4)
+        neighbour = _best_neighbour(objective, top if move else point)
+        if not move:
+            return point, max(top.value, neighbour.value) - point.value < _CONVERGED
+        if neighbour.value - top.value < _CONVERGED or attempt == 10:
+            break
+        point = neighbour
+    return neighbour, neighbour.value - top.value < _CONVERGED
+
+
+def standard_errors(objective: Objective, position: Array) -> Array:
+    """On the search scale, from the observed curvature. NaN at a bound, infinite if unconstrained."""
+    inside = unblocked(objective, position, np.zeros_like(position))
+    gradient, information = objective.slope(position)
+    curvature = np.zeros_like(information)
+    for at in np.flatnonzero(inside):
+        # Long enough to span the tiny kinks that binning leaves.
+        step = 0.1 / np.sqrt(max(information[at, at], 1))
+        moved = position.copy()
+        moved[at] += step if position[at] + step < objective.upper[at] else -step
+        curvature[at] = (gradient - objective.slope(moved).gradient) / (moved[at] - position[at])
+    errors = np.full(len(position), np.nan)
+    if inside.any():
+        block = np.ix_(inside, inside)
+        sizes, directions = np.linalg.eigh((curvature + curvature.T)[block] / 2)
+        if sizes[0] <= 0:  # a ridge or a kink: the scores' estimate is never negative
+            sizes, directions = np.linalg.eigh(information[block])
+        variances = (directions**2 / np.maximum(sizes, 1e-12)).sum(axis=1)
+        errors[inside] = np.where(variances < 1e6, np.sqrt(variances), np.inf)
+    return errors
