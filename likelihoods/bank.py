@@ -13,7 +13,7 @@ import numpy as np
 
 from likelihoods.evidence import Evidence
 from likelihoods.store import verify
-from motionsim import InputError, limits
+from motionsim import InputError, Setup, limits
 from motionsim.circular import Array
 from motionsim.dots import check_coherence, random_stream
 from motionsim.files import written_whole
@@ -54,6 +54,12 @@ class Bank:
         """The likelihood curves that observers draw from this bank."""
         raise NotImplementedError
 
+    def log_likelihoods(
+        self, coherence: float, kappa: float = 1.5, samples: int | None = None
+    ) -> Array:
+        """The first stimuli's curves, as (sample, bin). Only per-dot curves depend on `kappa`."""
+        raise NotImplementedError
+
     def summary(self) -> "pd.DataFrame":
         """The precision and bias of the evidence."""
         raise NotImplementedError
@@ -67,6 +73,13 @@ class Bank:
         for group, settings in self.settings.items():
             facts |= {f"{group}.{name}": value for name, value in settings.items()}
         return {"kind": self.kind} | {key: as_text(value) for key, value in facts.items()}
+
+    def changes(self) -> str:
+        """The seed and the settings that are not the defaults."""
+        defaults, own = Setup().describe() | {"seed": "0"}, self.describe()
+        return " ".join(
+            f"{key}={own[key]}" for key in own if defaults.get(key, own[key]) != own[key]
+        )
 
     def __repr__(self) -> str:
         coherences = as_text(self.coherences.tolist())

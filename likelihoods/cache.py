@@ -18,7 +18,7 @@ def code_digest(*packages: str) -> str:
     digest = sha256()
     for package in packages:
         for source in sorted(Path(str(files(package))).glob("*.py")):
-            if source.stem != "plot":
+            if source.stem not in ("plot", "style"):
                 digest.update(source.read_bytes())
     return digest.hexdigest()
 

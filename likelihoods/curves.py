@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from likelihoods.readout import deposit, modes, resultants, share_jumps
-from motionsim.circular import BINS, DEGREES, Array, log_normalise, mirror, rotate
+from motionsim.circular import BINS, Array, log_normalise, mirror, rotate
 
 Statistic = Callable[[Array], Array]
 _STEPS = np.array([1, 2, 3, 5, 6])  # each leaves a multiple of four bins
@@ -58,16 +58,19 @@ def _posteriors(log_curves: Array, log_prior: Array) -> Array:
     return np.exp(log_normalise(log_curves + log_prior))
 
 
-def _draws(likelihoods: Array, log_curves: Array, priors: Array, weights: Array) -> Array:
-    """Σ weight × posterior over curves, for rows of (log prior, weights)."""
-    masses = np.exp(priors)
-    totals = masses @ likelihoods.T
+def _draws(
+    likelihoods: Array, log_curves: Array, log_priors: Array, which: Array, weights: Array
+) -> Array:
+    """Σ weight × posterior over the curves, for each row of weights under its prior."""
+    priors = np.exp(log_priors)
+    totals = priors @ likelihoods.T
     sound = totals > _underflow(likelihoods)
-    draws = (np.where(sound, weights, 0) / np.where(sound, totals, 1)) @ likelihoods * masses
-    if not sound.all():
-        lost = ~sound & (weights > 1e-30)
+    draws = (weights * (sound / np.where(sound, totals, 1))[which]) @ likelihoods
+    draws *= priors[which]
+    if not sound.all():  # sharp and far apart: use logs
+        lost = ~sound[which] & (weights > 1e-30)
         for row in np.flatnonzero(lost.any(axis=1)):
-            posteriors = _posteriors(log_curves[lost[row]], priors[row])
+            posteriors = _posteriors(log_curves[lost[row]], log_priors[which[row]])
             draws[row] += weights[row, lost[row]] @ posteriors
     return draws
 
@@ -92,10 +95,9 @@ class ShiftedCurves(Curves):
     def _doubled(self) -> tuple[Array, Array]:
         return np.concatenate([self.density] * 2), np.concatenate([self.log_density] * 2)
 
-    @cached_property
-    def _matrices(self) -> tuple[Array, Array]:
-        windows = np.lib.stride_tricks.sliding_window_view(self._doubled[1], BINS)
-        return rotate(self.density, DEGREES), windows[:0:-1]
+    def _matrix(self, doubled: Array, step: int = 1) -> Array:
+        """(evidence, θ), for every `step`th evidence."""
+        return np.lib.stride_tricks.sliding_window_view(doubled, BINS)[:0:-step]
 
     def _count(self, angles: Array, conditions: Conditions) -> Array:
         return deposit(angles, self._doubled[0], conditions.which, -conditions.directions % BINS)
@@ -110,16 +112,20 @@ class ShiftedCurves(Curves):
 
     def mean(self, conditions: Conditions) -> Array:
         linear, log = self._doubled
-        y, x = resultants(linear, log, 1, BINS, mirror(conditions.log_priors), _underflow(linear)
-        )
+        y, x = resultants(linear, log, 1, BINS, mirror(conditions.log_priors), _underflow(linear))
         return self._count(-np.degrees(np.arctan2(y, x)), conditions)
 
     def sample(self, conditions: Conditions) -> Array:
-        weights = rotate(self.density, conditions.directions)
-        return _draws(*self._matrices, conditions.log_priors[conditions.which], weights)
+        log_priors, which, directions = conditions
+        step = int(_step(_sharpness(self.log_density)))
+        linear, log = (self._matrix(doubled, step) for doubled in self._doubled)
+        weights = linear.T[directions]
+        weights /= weights.sum(axis=1, keepdims=True)
+        return _draws(linear.copy(), log, log_priors, which, weights)
 
     def read(self, statistic: Statistic, conditions: Conditions) -> Array:
-        posteriors = (_posteriors(self._matrices[1], prior) for prior in conditions.log_priors)
+        log_curves = self._matrix(self._doubled[1])
+        posteriors = (_posteriors(log_curves, prior) for prior in conditions.log_priors)
         return self._count(np.array([statistic(each) for each in posteriors], float), conditions)
 
 
@@ -134,14 +140,6 @@ class SampledCurves(Curves):
     @cached_property
     def _sharpness(self) -> float:
         return _sharpness(self.log_curves[:, :100].T).max()
-
-    def _steps(self, log_priors: Array) -> Array:
-        """The widest spacing of bins within half of each posterior's standard deviation.
-
-        A sum over every such bin is the full sum to many digits, as with any smooth periodic curve.
-        """
-        allowed = 0.5 / np.sqrt(self._sharpness + _sharpness(log_priors) + 1e-9)
-        return _STEPS[np.searchsorted(_STEPS[1:], allowed)]
 
     def _count(self, angles: Array) -> Array:
         rows = np.arange(len(angles))
@@ -160,13 +158,21 @@ class SampledCurves(Curves):
         return (masses + mirror(masses)) / 2
 
     def _turned(
-        self, masses_under: Callable[[Array, int], Array], conditions: Conditions, skip: bool = False
+        self,
+        masses_under: Callable[[Array, int], Array],
+        conditions: Conditions,
+        skip: bool = False,
     ) -> Array:
         """Turn each prior so that the motion is at 0°, read out, and turn the percepts back."""
         log_priors, which, directions = conditions
         relative = rotate(log_priors[which], -directions)
         both = np.concatenate([relative, mirror(relative)])
-        steps = np.tile(self._steps(log_priors)[which], 2) if skip else np.ones(len(both), int)
+        steps = np.tile(
+            _step(self._sharpness + _sharpness(log_priors) if skip else np.ones(len(log_priors)))[
+                which
+            ],
+            2,
+        )
         # Under a symmetric prior, opposite offsets from its mean ask for the same work.
         seen: dict[bytes, int] = {}
         firsts = np.array([seen.setdefault(prior.tobytes(), row) for row, prior in enumerate(both)])
@@ -175,7 +181,9 @@ class SampledCurves(Curves):
         for step in set(steps.tolist()):
             rows = distinct[steps[distinct] == step]
             for start in range(0, rows.size, batch):
-                masses[rows[start : start + batch]] = masses_under(both[rows[start : start + batch]], step)
+                masses[rows[start : start + batch]] = masses_under(
+                    both[rows[start : start + batch]], step
+                )
         plain, mirrored = masses[firsts].reshape(2, -1, BINS)
         return rotate((plain + mirror(mirrored)) / 2, directions)
 
@@ -200,7 +208,7 @@ class SampledCurves(Curves):
     def sample(self, conditions: Conditions) -> Array:
         def masses_under(log_priors: Array, step: int) -> Array:
             weights = np.full((len(log_priors), self._samples), 1 / self._samples)
-            return _draws(linear, self.log_curves.T, log_priors, weights)
+            return _draws(linear, self.log_curves.T, log_priors, np.arange(len(weights)), weights)
 
         linear = np.exp(self.log_curves.T, dtype=float)
         return self._turned(masses_under, conditions)
@@ -216,3 +224,11 @@ class SampledCurves(Curves):
 def _sharpness(log_curves: Array) -> Array:
     """Each curve's greatest curvature, per square degree."""
     return np.abs(np.diff(log_curves, 2, axis=-1)).max(axis=-1)
+
+
+def _step(sharpness: Array) -> Array:
+    """The widest spacing of bins within half the standard deviation of a peak this sharp.
+
+    A sum over every such bin is the full sum to many digits, as for any smooth periodic curve.
+    """
+    return _STEPS[np.searchsorted(_STEPS[1:], 0.5 / np.sqrt(sharpness + 1e-9))]

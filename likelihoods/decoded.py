@@ -5,7 +5,7 @@ from copy import copy
 
 import numpy as np
 
-from likelihoods.curves import Curves, ShiftedCurves
+from likelihoods.curves import ShiftedCurves
 from likelihoods.density import Density
 from likelihoods.evidence import GROUPS, Evidence, von_mises_curves
 from likelihoods.interpolation import stencil
@@ -44,8 +44,8 @@ class DecodedEvidence(Evidence):
             refit = _refits[*place, self._left_out] = density.refit(kept)
         return refit
 
-    def curves(self, coherence: Hashable, value: float) -> Curves:
-        level = self._level(coherence)
+    def curves(self, coherence: Hashable, value: float) -> ShiftedCurves:
+        level = self.level(coherence)
         if coherence == 0:
             return von_mises_curves(0)
         if not self.parameter:

@@ -40,9 +40,9 @@ class Evidence:
 
     def require(self, coherences: Iterable[Hashable]) -> None:
         for coherence in coherences if self.coherences is not None else ():
-            self._level(coherence)
+            self.level(coherence)
 
-    def _level(self, coherence: Hashable) -> int:
+    def level(self, coherence: Hashable) -> int:
         assert self.coherences is not None
         if isinstance(coherence, float | int):
             nearest = int(np.abs(self.coherences - coherence).argmin())

@@ -11,10 +11,19 @@ import numpy as np
 
 from likelihoods.bank import PAPER_COHERENCES, Bank, checked_levels, chunks, precision
 from likelihoods.decoded import NOISE_LEVELS, DecodedEvidence
-from likelihoods.evidence import GROUPS, Evidence
+from likelihoods.evidence import GROUPS
 from likelihoods.store import cached_bank
 from motionsim import DotField, FilterBank, limits
-from motionsim.circular import BINS, DEGREES, Array, convolve, difference, histogram
+from motionsim.circular import (
+    BINS,
+    DEGREES,
+    Array,
+    convolve,
+    difference,
+    histogram,
+    nearest_bin,
+    rotate,
+)
 from motionsim.decode import decode
 from motionsim.dots import random_stream
 from motionsim.energy import prepare
@@ -37,7 +46,7 @@ class MotionEnergyBank(Bank):
 
     def __init__(self, path: str | Path) -> None:
         super().__init__(path)
-        self._sources: dict[bool, Evidence] = {}
+        self._sources: dict[bool, DecodedEvidence] = {}
 
     @property
     def dots(self) -> DotField:
@@ -53,9 +62,12 @@ class MotionEnergyBank(Bank):
         with self._reopened() as file:
             return file["responses"][:]
 
-    def first_responses(self, samples: int) -> Array:
-        with self._reopened() as file:
-            return file["responses"][:, :samples]
+    def log_likelihoods(
+        self, coherence: float, kappa: float = 1.5, samples: int | None = None
+    ) -> Array:
+        source = self.source()
+        decoded = nearest_bin(self.evidence[source.level(coherence), :samples])
+        return rotate(source.curves(coherence, 0).log_density, decoded)
 
     def summary(self) -> "pd.DataFrame":
         import pandas as pd
@@ -63,7 +75,7 @@ class MotionEnergyBank(Bank):
         rows = zip(self.coherences, self.evidence, strict=True)
         return pd.DataFrame({"coherence": level, **precision(decoded)} for level, decoded in rows)
 
-    def source(self, noise: bool = False) -> Evidence:
+    def source(self, noise: bool = False) -> DecodedEvidence:
         if noise not in self._sources:
             settings = self.settings["filters"]
             counts = np.zeros(

@@ -33,7 +33,10 @@ KAPPAS = (0.1, 0.2, 0.5, 1, 1.5, 2, 3, 5, 10, 20, 50, 100, 200)
 _QUANTILES = 2**16
 _ROUGH_SAMPLES = 1000
 _KEPT_BYTES = 60_000_000
-_kept: dict[bool, OrderedDict[Hashable, SampledCurves]] = {False: OrderedDict(), True: OrderedDict()}
+_kept: dict[bool, OrderedDict[Hashable, SampledCurves]] = {
+    False: OrderedDict(),
+    True: OrderedDict(),
+}
 
 
 @kernel
@@ -86,21 +89,27 @@ class PerDotEvidence(Evidence):
     def rough(self) -> Evidence:
         dots = self._draws[:, :_ROUGH_SAMPLES], self._signal_counts[:, :_ROUGH_SAMPLES]
         rough = copy(self)
-        rough.key, rough._rough, (rough._draws, rough._signal_counts) = self.key + "+rough", True, dots
+        rough.key, rough._rough, (rough._draws, rough._signal_counts) = (
+            self.key + "+rough",
+            True,
+            dots,
+        )
         return rough
 
     def is_tabulated(self, coherence: Hashable) -> bool:
         return self._rough and coherence != 0
 
     def curves(self, coherence: Hashable, value: float) -> Curves:
-        level = self._level(coherence)
+        level = self.level(coherence)
         if coherence == 0:
             return von_mises_curves(0)
         assert self.coherences is not None
         place, kept = (self.key, level, float(value)), _kept[self._rough]
         if (curves := kept.pop(place, None)) is None:
             dots = self._draws[level], self._signal_counts[level]
-            curves = SampledCurves(log_likelihoods(*dots, self.coherences[level], value), self._rough)
+            curves = SampledCurves(
+                log_likelihoods(*dots, self.coherences[level], value), self._rough
+            )
         kept[place] = curves
         while len(kept) > max(_KEPT_BYTES // curves.log_curves.nbytes, 3):
             kept.popitem(last=False)
@@ -128,11 +137,12 @@ class PerDotBank(Bank):
     def source(self, noise: bool = False) -> Evidence:
         return PerDotEvidence(self.checksum, self.coherences, *self._dots)
 
-    def log_likelihoods(self, coherence: float, kappa: float) -> Array:
-        """Every stimulus's curve as (sample, bin), with its peak at 0."""
-        level = self.source()._level(coherence)
-        draws, signal_counts = self._dots
-        return log_likelihoods(draws[level], signal_counts[level], coherence, kappa).T
+    def log_likelihoods(
+        self, coherence: float, kappa: float = 1.5, samples: int | None = None
+    ) -> Array:
+        level = self.source().level(coherence)
+        draws, signal_counts = (each[level, :samples] for each in self._dots)
+        return log_likelihoods(draws, signal_counts, coherence, kappa).T
 
     def summary(self) -> "pd.DataFrame":
         import pandas as pd

@@ -82,9 +82,7 @@ def resultants(
                 if abs(x[curve]) + abs(y[curve]) < underflow:  # sharp and far apart: use logs
                     top = -np.inf
                     for at in range(bins):
-                        heights[at] = (
-                            log_priors[row, at] + log_flat[at * stride + first + curve]
-                        )
+                        heights[at] = log_priors[row, at] + log_flat[at * stride + first + curve]
                         top = max(top, heights[at])
                     x[curve] = y[curve] = 0
                     for at in range(bins):

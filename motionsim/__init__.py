@@ -5,13 +5,14 @@ from importlib.metadata import version
 from motionsim.config import Setup, preset
 from motionsim.decode import population_vector, winner_take_all
 from motionsim.dots import DotField, Dots
+from motionsim.drawing import render
 from motionsim.energy import MotionEnergy, dot_energy, movie_energy
 from motionsim.errors import InputError
 from motionsim.filters import FilterBank
 from motionsim.movies import read_movie, write_movie
 from motionsim.probes import Grating, Plaid, Wedge
 from motionsim.profiles import profile
-from motionsim.drawing import render
+from motionsim.recordings import read_dots
 
 __version__ = version("motionsim")
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "population_vector",
     "preset",
     "profile",
+    "read_dots",
     "read_movie",
     "render",
     "winner_take_all",

@@ -101,8 +101,12 @@ def layered(*layers: Mapping[str, Any]) -> dict[str, Any]:
     return changes
 
 
-def preset(name: str) -> Setup:
-    """The dots and filters of a published model."""
+def preset_changes(name: str) -> dict[str, Any]:
     if name not in PRESETS:
         raise unknown("preset", name, PRESETS)
-    return Setup().replace(PRESETS[name])
+    return PRESETS[name]
+
+
+def preset(name: str) -> Setup:
+    """The dots and filters of a published model."""
+    return Setup().replace(preset_changes(name))

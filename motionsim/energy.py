@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from math import ceil
+from pathlib import Path
 
 import numpy as np
 
@@ -11,11 +12,12 @@ from motionsim import limits
 from motionsim.circular import Array
 from motionsim.decode import decode
 from motionsim.dots import DotField, Dots
+from motionsim.drawing import check_resolution, frame_side, render
 from motionsim.errors import InputError
+from motionsim.files import write_numbers
 from motionsim.filters import FilterBank
 from motionsim.movies import luminance_frames, surround
 from motionsim.pooling import Lattice, Pooling, passband, pooling_for
-from motionsim.drawing import check_resolution, frame_side, render
 from motionsim.spread import grid_side, spread
 from motionsim.temporal import BLOCK, block_timing, response_length, taps, whole_timing
 
@@ -46,6 +48,11 @@ class MotionEnergy:
     @property
     def by_direction(self) -> Array:
         return self.responses.sum(axis=(1, 2))
+
+    def save(self, path: str | Path) -> None:
+        """Write the time courses as CSV, with a column for each direction."""
+        names = ["time", *(f"opponent_{d:g}" for d in self.filters.preferred_directions)]
+        write_numbers(Path(path), names, np.column_stack([self.time, self.opponent]))
 
     def __repr__(self) -> str:
         return f"MotionEnergy(direction={self.direction:.1f}°, {len(self.time)} time points)"

@@ -6,6 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
+import numpy as np
+
+from motionsim.errors import InputError
+
 
 @contextmanager
 def written_whole(path: Path) -> Iterator[Path]:
@@ -29,3 +33,15 @@ def drafts_of(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with written_whole(path) as draft:
         draft.write_text(text, encoding="utf-8", newline="")
+
+
+def write_numbers(path: Path, names: list[str], rows: np.ndarray) -> None:
+    with written_whole(path) as draft:
+        np.savetxt(draft, rows, "%.8g", ",", header=",".join(names), comments="")
+
+
+def refuse_overwrite(path: Path, force: bool) -> None:
+    if path.exists() and not force:
+        raise InputError(
+            f"{path} already exists. Choose another name, or pass --force to replace it."
+        )

@@ -48,6 +48,10 @@ def reporting(progress: Progress) -> Any:
     return _setting(_progress, progress)
 
 
+def report_progress(description: str, done: int, total: int) -> None:
+    _progress.get()(description, done, total)
+
+
 def worker_count(jobs: int | None) -> int:
     """All cores by default, but one inside somebody else's process pool."""
     from joblib import cpu_count
@@ -63,7 +67,6 @@ def run(
     tasks: Sequence[Callable[[], Result]], description: str, jobs: int | None, threads: bool = False
 ) -> Iterator[Result]:
     """Results in the order of `tasks`. Use `threads` for work that releases the GIL."""
-    report = _progress.get()
     workers = min(worker_count(jobs), len(tasks))
     if client := _client.get():
         results = _on_cluster(client, tasks)
@@ -73,8 +76,9 @@ def run(
         results = _on_this_machine(tasks, workers, threads)
     # Threads inside BLAS would fight the workers for cores, and make sums depend on their number.
     with threadpool_limits(1):
+        report_progress(description, 0, len(tasks))
         for done, result in enumerate(results, 1):
-            report(description, done, len(tasks))
+            report_progress(description, done, len(tasks))
             yield result
 
 

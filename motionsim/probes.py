@@ -7,8 +7,8 @@ from pydantic import Field, PositiveFloat
 
 from motionsim import limits
 from motionsim.circular import Array, difference
-from motionsim.errors import InputError
 from motionsim.drawing import check_resolution
+from motionsim.errors import InputError
 from motionsim.settings import Settings
 
 

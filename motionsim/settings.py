@@ -59,6 +59,8 @@ class Settings(BaseModel):
 def as_text(value: object) -> str:
     if isinstance(value, tuple | list):
         return ",".join(map(as_text, value))
+    if isinstance(value, dict):
+        return " ".join(f"{key}={as_text(each)}" for key, each in value.items()) or "none"
     if isinstance(value, float):
         return f"{value:.10g}"
     return "none" if value is None else str(value)

@@ -2,5 +2,27 @@
 
 from observers.fitting import fit
 from observers.observer import PUBLISHED, Observer
+from observers.paper.design import paper_design
+from observers.parameters import Parameter
+from observers.priors import prior_modifier
+from observers.recovery import recover
 from observers.results import FitResult
+from observers.rules import ReadOut, rule
+from observers.sweeping import sweep
 from observers.trials import Trials, read_trials
+
+__all__ = [
+    "PUBLISHED",
+    "FitResult",
+    "Observer",
+    "Parameter",
+    "ReadOut",
+    "Trials",
+    "fit",
+    "paper_design",
+    "prior_modifier",
+    "read_trials",
+    "recover",
+    "rule",
+    "sweep",
+]

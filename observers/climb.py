@@ -4,12 +4,13 @@ The trials' scores give the curvature at no extra cost (Berndt, Hall, Hall & Hau
 climb takes about a fifth of the steps that L-BFGS-B does.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from motionsim.circular import Array
-from observers.objective import Objective
+from observers.objective import Objective, Slope
 
 
 class Point(NamedTuple):
@@ -38,8 +39,21 @@ def newton_step(
     return step * min(1, 2 * reach / (np.abs(step).max() + 1e-300))
 
 
-def climb(objective: Objective, start: Array, tolerance: float, steps: int = 60) -> Point:
-    """Stops when a step is expected to gain less than `tolerance` nats."""
+def _leads_to(top: Point, value: float, position: Array, step: Array, slope: Slope) -> bool:
+    """Whether a step lands so near a known optimum, in place and height, that it is the same."""
+    miss, rise = top.position - position - step, top.value - value
+    alike = abs(rise - slope.gradient @ step / 2) < 0.3 * rise
+    return alike and rise < 20 and miss @ slope.information @ miss < 1
+
+
+def climb(
+    objective: Objective,
+    start: Array,
+    tolerance: float,
+    steps: int = 60,
+    known: Sequence[Point] = (),
+) -> Point:
+    """Stops when a step is expected to gain less than `tolerance` nats, or to reach a known top."""
     position, value = start, objective.value(start)
     reach, previous = 1.5, None
     for _ in range(steps):
@@ -52,6 +66,9 @@ def climb(objective: Objective, start: Array, tolerance: float, steps: int = 60)
                 curvature += np.outer(bend, bend) / (moved @ bend)
                 curvature -= np.outer(pushed, pushed) / (moved @ pushed)
         step = newton_step(objective, position, gradient, curvature, reach)
+        for top in known:
+            if _leads_to(top, value, position, step, Slope(gradient, curvature)):
+                return top
         expected = gradient @ step / 2
         for attempt in range(5):
             if expected < tolerance:

@@ -1,6 +1,7 @@
 """The maximum-likelihood fit of one observer to one set of trials."""
 
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from observers.design import Design, Values
 from observers.model import Model
 from observers.objective import Objective
 from observers.options import FitOptions
+from observers.parameters import KAPPA_PRIOR
 from observers.space import Space
 from observers.structure import Structure
 from observers.trials import Trials
@@ -89,7 +91,9 @@ def estimate(
     best, converged, found = np.zeros(0), True, []
     if space.free.any():
         found = _search(guide, structure, nested, options)
-        top, converged = search.settle(guide, search.highest(found), options.optimizer == "gradient")
+        top, converged = search.settle(
+            guide, search.highest(found), options.optimizer == "gradient"
+        )
         best = _refine(refining, [top, *found], simpler).position if refining else top.position
 
     logs = problem.logs(best)
@@ -108,7 +112,9 @@ def estimate(
         starts_agreed=sum(bool(point.value > highest - search.SAME_OPTIMUM) for point in found),
         evaluations=guide.evaluations + (refining.evaluations if refining else 0),
         monte_carlo=_monte_carlo(problem, best, counts, logs),
-        held_out_log_likelihood=_held_out(problem, trials, best, options) if options.folds else None,
+        held_out_log_likelihood=_held_out(problem, trials, best, options)
+        if options.folds
+        else None,
     )
 
 
@@ -119,17 +125,21 @@ def _search(
     options: FitOptions,
 ) -> list[Point]:
     space, generator = objective.space, np.random.default_rng(options.seed)
-    # A reshaped prior brings optima of its own.
-    starts = space.spread_starts(options.starts * (1 + bool(structure.modifiers)), generator)
+    starts = []
     for values, equal in nested:
         starts.append(space.position({**values, **equal}))
-        if not equal.keys() & {"kappa_prior"}:
-            starts.append(space.position(values))  # an added parameter may have no slope at 0
+        # An added parameter may have no slope where it vanishes, so start it higher up too.
+        for added in (p for p in space.parameters if p.name in equal and p is not KAPPA_PRIOR):
+            starts += [space.position({**values, added.name: end}) for end in added.typical]
+    # A reshaped prior brings optima of its own, while learning keeps those that it had.
+    share = 1.5 if structure.modifiers else 0.3 if structure.learning else 1
+    spread = ceil(options.starts * share)
+    starts += space.spread_starts(spread, generator)
     if options.optimizer == "cma":
         return search.by_cma(objective, starts, generator)
     if options.optimizer == "nelder-mead":
         return search.by_nelder_mead(objective, starts)
-    return search.by_gradient(objective, starts, len(starts), generator)
+    return search.by_gradient(objective, starts, spread, generator)
 
 
 def _refine(objective: Objective, found: list[Point], simpler: list[Array]) -> Point:
@@ -161,7 +171,9 @@ def _monte_carlo(problem: _Problem, position: Array, counts: Array, logs: Array)
     """The first-order change in the log-likelihood from each replicate of the bank."""
     evidence, values = problem.exact.evidence, problem.space.values(position)
     models = map(problem.direct.with_evidence, evidence.replicates())
-    changes = np.array([counts @ np.exp(model.log_probabilities(values) - logs) for model in models])
+    changes = np.array(
+        [counts @ np.exp(model.log_probabilities(values) - logs) for model in models]
+    )
     if not changes.size:
         return []
     return ((changes - changes.mean()) * evidence.error_scale / np.sqrt(len(changes) - 1)).tolist()

@@ -52,7 +52,10 @@ def check_request(observers: Sequence[Observer], trials: Trials, options: FitOpt
     for observer in observers:
         observer.structure.check(trials)
     available = [
-        (parameter, [as_text(level) for level in trials.levels(parameter.per)] if parameter.per else [])
+        (
+            parameter,
+            [as_text(level) for level in trials.levels(parameter.per)] if parameter.per else [],
+        )
         for observer in observers
         for parameter in observer.structure.parameters(trials.has_prior)
     ]
@@ -125,7 +128,9 @@ class _Saved:
         for labels, unit in units.items() if folder else ():
             rows = sha256(pd.util.hash_pandas_object(unit.table).to_numpy().tobytes()).hexdigest()
             maths = code_digest("motionsim", "likelihoods", "observers")
-            self._keys[labels] = key_of(rows, unit.period, unit.has_prior, options.model_dump(), maths)
+            self._keys[labels] = key_of(
+                rows, unit.period, unit.has_prior, options.model_dump(), maths
+            )
 
     def _path(self, node: _Node, labels: tuple[str, ...]) -> Path | None:
         structure = node.structure
@@ -133,14 +138,18 @@ class _Saved:
         built_in = all(f.__module__ in ("observers.rules", "observers.priors") for f in functions)
         if not (self._folder and built_in):  # the key cannot see changes to a user's own code
             return None
-        return self._folder / f"{key_of(self._keys[labels], structure.name, node.evidence.key)}.json"
+        return (
+            self._folder / f"{key_of(self._keys[labels], structure.name, node.evidence.key)}.json"
+        )
 
     def load(self, node: _Node, labels: tuple[str, ...]) -> Fit | None:
         if path := self._path(node, labels):
             with suppress(OSError, ValueError, TypeError):  # absent or damaged: fit again
                 checksum, fields = json.loads(path.read_bytes())
                 if checksum == key_of(path.name, fields):
-                    return Fit(**fields | {"estimates": [Estimate(**e) for e in fields["estimates"]]})
+                    return Fit(
+                        **fields | {"estimates": [Estimate(**e) for e in fields["estimates"]]}
+                    )
         return None
 
     def save(self, node: _Node, labels: tuple[str, ...], result: Fit) -> None:

@@ -11,7 +11,7 @@ from observers.priors import learnt_share
 from observers.rules import ReadOut
 
 # With learning, every trial has its own prior. A search interpolates between a few strengths.
-_NODES = chebpts2(8)
+_NODES = chebpts2(7)
 _TO_WEIGHTS = np.linalg.inv(chebvander(_NODES, len(_NODES) - 1))
 _LINEAR_BELOW = 0.5
 
@@ -40,8 +40,6 @@ class Layout:
             stage = np.tile(np.arange(self._nodes), len(design.earlier))
             moments, self._moment_of_case = distinct(design.prior, design.earlier)
             self._moments = design.prior[moments], design.earlier[moments]
-            self._last = np.zeros(len(design.priors))
-            np.maximum.at(self._last, design.prior, design.earlier)
         first, prior = distinct(label, mean, stage)
         self.means, self._labels, self._stages = mean[first], label[first], stage[first]
 
@@ -58,14 +56,11 @@ class Layout:
         entries, self._entry_of_case = distinct(self.row_of_case, estimate)
         self.rows, self.estimates = self.row_of_case[entries], estimate[entries]
 
-    def _tops(self, kappa_prior: Array, tau: float) -> Array:
-        return np.arcsinh(kappa_prior * learnt_share(self._last, tau) / _LINEAR_BELOW) + 1e-12
-
     def kappas(self, kappa_prior: Array, tau: float) -> Array:
         """The strength of each distinct prior."""
         if self._nodes == 1:
             return kappa_prior[self._labels] * learnt_share(self._stages, tau)
-        tops = self._tops(kappa_prior, tau)[self._labels]
+        tops = np.arcsinh(kappa_prior / _LINEAR_BELOW)[self._labels]
         return _LINEAR_BELOW * np.sinh(tops * (_NODES[self._stages] + 1) / 2)
 
     def by_case(self, masses: Array, kappa_prior: Array, tau: float) -> Array:
@@ -75,7 +70,7 @@ class Layout:
             return masses
         label, earlier = self._moments
         scaled = np.arcsinh(kappa_prior[label] * learnt_share(earlier, tau) / _LINEAR_BELOW)
-        position = 2 * scaled / self._tops(kappa_prior, tau)[label] - 1
+        position = 2 * scaled / (np.arcsinh(kappa_prior / _LINEAR_BELOW) + 1e-300)[label] - 1
         weights = chebvander(position, self._nodes - 1) @ _TO_WEIGHTS
         return np.einsum(
             "cn,cn->c", masses.reshape(-1, self._nodes), weights.take(self._moment_of_case, axis=0)

@@ -57,10 +57,12 @@ class Model:
 
     def distributions(self, values: Values) -> Array:
         """Of each case's estimate, as (case, bin)."""
-        noise = response.motor_noise(values["kappa_motor"][0])
+        kappa_motor = values["kappa_motor"][0]
         masses = sum(
             np.reshape(weight, (-1, 1))
-            * response.blurred(self._percepts(read, values), noise)[self._layouts[read].row_of_case]
+            * response.blurred(self._percepts(read, values), kappa_motor)[
+                self._layouts[read].row_of_case
+            ]
             for read, weight in self._mixture(values).items()
         )
         return response.with_lapses(np.asarray(masses), values["lapse"][0])
@@ -129,19 +131,23 @@ class Model:
         if read_out.uses_evidence and self._evidence_parameter:
             names += [self._evidence_parameter.name]
         if read_out.uses_prior == "shape":
-            names += ["kappa_prior", "tau", *(m.parameter.name for m in self.structure.modifiers)]
+            names += ["kappa_prior", *(m.parameter.name for m in self.structure.modifiers)]
+            names += ["tau"] * (not self._searching)  # a search applies it after blurring
         return tuple(values[name].tobytes() for name in names if name in values)
 
     def _blurred(self, read_out: ReadOut, values: Values) -> Array:
         def blur() -> Array:
-            percepts = self._recall((read_out, 0), inputs, partial(self._percepts, read_out, values))
-            noise = self._recall("motor", kappa_motor, partial(response.motor_noise, kappa_motor))
-            masses = response.blurred_at(percepts, layout.rows, layout.estimates, noise)
-            return layout.by_case(masses, *self._learning(values))
+            percepts = self._recall(
+                (read_out, 0), inputs, partial(self._percepts, read_out, values)
+            )
+            window = self._recall("motor", motor, partial(response.motor_window, *motor))
+            return response.blurred_at(percepts, layout.rows, layout.estimates, window)
 
         layout, inputs = self._layouts[read_out], self._inputs(read_out, values)
-        kappa_motor = values["kappa_motor"][0]
-        return self._recall((read_out, 1), (inputs, kappa_motor), blur)
+        # Lapses drown the far tails of motor noise.
+        motor = values["kappa_motor"][0], 1e-11 * (self._searching and values["lapse"][0] > 0)
+        masses = self._recall((read_out, 1), (inputs, motor), blur)
+        return layout.by_case(masses, *self._learning(values))
 
     def _percepts(self, read_out: ReadOut, values: Values) -> Array:
         """(row of the layout, bin)."""
@@ -166,9 +172,13 @@ class Model:
                 return read_out.percepts(self._curves(level, value), conditions)
             rows = []
             for at, prior in enumerate(group.priors):
-                point = [value, kappas[prior], *shape] if read_out.uses_prior == "shape" else [value]
+                point = (
+                    [value, kappas[prior], *shape] if read_out.uses_prior == "shape" else [value]
+                )
                 directions = group.directions[group.which == at]
-                rows.append(self._from_table(read_out, level, layout.means[prior], point, directions))
+                rows.append(
+                    self._from_table(read_out, level, layout.means[prior], point, directions)
+                )
             return np.concatenate(rows)
 
         return np.concatenate([of_group(group) for group in layout.groups])

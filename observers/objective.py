@@ -68,18 +68,29 @@ class Objective:
     def value(self, position: Array) -> float:
         return float(self._counts @ self._at(position)[1])
 
-    def slope(self, position: Array) -> Slope:
-        """Each trial depends on one condition of a parameter, so one nudge serves them all."""
+    def _changes(self, position: Array, moves: Array) -> Array:
+        """(parameter, case): the change in log probability when only that parameter moves.
+
+        Each trial depends on one condition of a parameter, so one evaluation serves them all.
+        """
         flat, logs = self._at(position)
-        values, free = self.space.unflatten(flat), self.space.free
-        nudges = np.zeros(len(flat))
-        nudges[free] = np.where(position + self._nudge > self.upper, -self._nudge, self._nudge)
-        scores = np.empty((len(self._families), len(logs)))
-        for family, (parameter, own) in enumerate(self._families):
-            nudged = parameter.from_scale(parameter.to_scale(flat[own]) + nudges[own])
-            changed = values | {parameter.name: np.where(free[own], nudged, flat[own])}
-            np.subtract(self.model.log_probabilities(changed), logs, scores[family])
-        self.evaluations += len(scores)
-        gradient, information = _accumulate(scores, self._entries, self._counts, len(flat))
-        steps = nudges[free]
-        return Slope(gradient[free] / steps, information[np.ix_(free, free)] / np.outer(steps, steps))
+        values, moved = self.space.unflatten(flat), self.space.values(position + moves)
+        changes = np.empty((len(self._families), len(logs)))
+        for family, (parameter, _) in enumerate(self._families):
+            changed = values | {parameter.name: moved[parameter.name]}
+            np.subtract(self.model.log_probabilities(changed), logs, changes[family])
+        self.evaluations += len(changes)
+        return changes
+
+    def gains(self, position: Array, moves: Array) -> Array:
+        """What each coordinate's move would gain on its own."""
+        changes, free = self._changes(position, moves) * self._counts, self.space.free
+        return np.bincount(self._entries.ravel(), changes.ravel(), len(free))[free]
+
+    def slope(self, position: Array) -> Slope:
+        steps = np.where(position + self._nudge > self.upper, -self._nudge, self._nudge)
+        changes, free = self._changes(position, steps), self.space.free
+        gradient, information = _accumulate(changes, self._entries, self._counts, len(free))
+        return Slope(
+            gradient[free] / steps, information[np.ix_(free, free)] / np.outer(steps, steps)
+        )

@@ -102,7 +102,9 @@ class Observer:
             for _, model, values in self.models(trials, parameters)
         )
 
-    def simulate(self, trials: Trials, parameters: Parameters | None = None, seed: Any = 0) -> Trials:
+    def simulate(
+        self, trials: Trials, parameters: Parameters | None = None, seed: Any = 0
+    ) -> Trials:
         """The same trials with this observer's estimates. Parameters default to typical ones."""
         draws, estimates = np.random.default_rng(seed).random(len(trials)), np.empty(len(trials))
         for rows, model, values in self.models(trials, parameters):
@@ -124,7 +126,11 @@ def as_observers(observers: str | Observer | Iterable[str | Observer]) -> list[O
     for entry in [observers] if isinstance(observers, str | Observer) else observers:
         if isinstance(entry, str):
             names = [name.strip() for name in entry.split(",") if name.strip()]
-            listed = [Observer(n) for name in names for n in (PUBLISHED if name == "published" else [name])]
+            listed = [
+                Observer(n)
+                for name in names
+                for n in (PUBLISHED if name == "published" else [name])
+            ]
         else:
             listed = [entry]
         for observer in listed:

@@ -55,7 +55,9 @@ class Parameter:
 
     def check(self, value: float) -> float:
         if not 0 <= value <= self.most:
-            raise InputError(f"{self.name} is {value:g}; expected a number from 0 to {self.most:g}.")
+            raise InputError(
+                f"{self.name} is {value:g}; expected a number from 0 to {self.most:g}."
+            )
         return float(value)
 
 

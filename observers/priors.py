@@ -38,7 +38,7 @@ def prior_modifier(
     return register
 
 
-_TAIL = Parameter("tail", (0.02, 0.97), bounds=(0, 1), most=1, small=1e-3, node_spacing=1.3)
+_TAIL = Parameter("tail", (0.05, 0.97), bounds=(0, 1), most=1, small=1e-3, node_spacing=1.3)
 
 
 @prior_modifier("tailed", _TAIL, needs_learnt_prior=True)
@@ -48,7 +48,7 @@ def tailed(log_priors: Array, tail: float, period: int) -> Array:
         return np.logaddexp(np.log1p(-tail) + log_priors, np.log(tail / BINS))
 
 
-@prior_modifier("cardinal", Parameter("kappa_cardinal", (1.5, 15), small=0.5, node_spacing=0.5))
+@prior_modifier("cardinal", Parameter("kappa_cardinal", (1.2, 10), small=0.5, node_spacing=0.5))
 def cardinal(log_priors: Array, kappa: float, period: int) -> Array:
     """Multiplied by peaks at the horizontal and the vertical."""
     peaks = log_von_mises(np.arange(0, period, 90) * BINS // period, kappa)

@@ -6,31 +6,37 @@ from numpy import uint64
 from motionsim.circular import BINS, Array, convolve, von_mises
 from motionsim.jit import kernel
 
+_LANES = 32  # windows are whole multiples of this, so that the vector loop has no remainder
+
 
 @kernel
-def _at_estimates(percepts: Array, rows: Array, estimates: Array, doubled_noise: Array) -> Array:
-    masses = np.empty(len(rows))
+def blurred_at(percepts: Array, rows: Array, estimates: Array, window: Array) -> Array:
+    """The mass that motor noise brings to each estimate from its row of percepts."""
+    masses, half = np.empty(len(rows)), min(len(window), BINS) // 2
+    unrolled = np.zeros(2 * BINS + _LANES)
     for entry in range(len(rows)):
-        row, start = uint64(rows[entry]), uint64(BINS - estimates[entry])
+        if entry == 0 or rows[entry] != rows[entry - 1]:
+            row = percepts[rows[entry]]
+            for at in range(uint64(BINS)):
+                unrolled[at] = unrolled[at + uint64(BINS)] = row[at]
+        start = uint64(estimates[entry] - half + (BINS if estimates[entry] < half else 0))
         total = 0.0
-        for at in range(uint64(BINS)):
-            total += percepts[row, at] * doubled_noise[start + at]
+        for at in range(uint64(len(window))):
+            total += window[at] * unrolled[start + at]
         masses[entry] = total
     return masses
 
 
-def motor_noise(kappa_motor: float) -> Array:
-    """Two turns of the distribution, so that any rotation is a slice."""
-    return np.tile(von_mises(0, kappa_motor), 2)
+def motor_window(kappa_motor: float, negligible: float) -> Array:
+    """The middle of the motor noise's distribution, down to masses that are `negligible`."""
+    noise = von_mises(BINS // 2, kappa_motor)
+    length = ((noise >= negligible).sum() // _LANES + 1) * _LANES
+    start = max(BINS - length, 0) // 2
+    return np.append(noise, np.zeros(_LANES))[start : start + length]
 
 
-def blurred_at(percepts: Array, rows: Array, estimates: Array, noise: Array) -> Array:
-    """The mass that motor noise brings to each estimate from its row of percepts."""
-    return _at_estimates(percepts, rows, estimates, noise)
-
-
-def blurred(percepts: Array, noise: Array) -> Array:
-    return convolve(percepts, noise[:BINS])
+def blurred(percepts: Array, kappa_motor: float) -> Array:
+    return convolve(percepts, von_mises(0, kappa_motor))
 
 
 def with_lapses(masses: Array, lapse: float) -> Array:

@@ -1,6 +1,7 @@
 """Fits as tables."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +15,9 @@ from motionsim.circular import BINS, Array
 from motionsim.errors import unknown
 from motionsim.settings import as_text
 from observers.compare import compare
+from observers.design import Design, Values
 from observers.estimate import Fit
+from observers.model import Model
 from observers.observer import Observer
 from observers.options import FitOptions
 from observers.rules import prior_mean, prior_sample
@@ -23,13 +26,10 @@ from observers.trials import Trials
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from observers.design import Values
-    from observers.model import Model
-
 _LABELS = ("subject", "coherence", "prior")
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class FitResult:
     trials: Trials
     observers: dict[str, Observer]
@@ -71,7 +71,11 @@ class FitResult:
             {"subject": subject, "observer": observer}
             | self._row(fits)
             | {"n_dropped": self.trials.dropped.get(subject, 0)}
-            | {"optimizer": self.options.optimizer, "seed": self.options.seed, "version": __version__}
+            | {
+                "optimizer": self.options.optimizer,
+                "seed": self.options.seed,
+                "version": __version__,
+            }
             for (observer, subject), fits in grouped.items()
         )
 
@@ -101,9 +105,9 @@ class FitResult:
         reference = Observer(reference).name if reference else self.reference
         if reference not in self.observers:
             raise unknown("reference observer", reference, self.observers)
-        return compare(self.table, reference, self._monte_carlo_se)
+        return compare(self.table, reference, self.monte_carlo_se)
 
-    def _monte_carlo_se(self, observer: str, reference: str) -> float:
+    def monte_carlo_se(self, observer: str, reference: str | None = None) -> float:
         """Of the mean difference in log-likelihood. Fits that share a bank share its errors."""
         by_bank: dict[str, Any] = defaultdict(float)
         for (name, _), fit in self.fits.items():
@@ -113,18 +117,15 @@ class FitResult:
         variance = sum((parts**2).sum() for parts in by_bank.values())
         return float(np.sqrt(variance)) / len(self.trials.subjects)
 
-    def _models(self, observer: str) -> Any:
+    def _models(self, observer: str) -> Iterator[tuple[tuple[str, ...], Array, Model, Values]]:
         """Each separate fit's labels, rows in the trials, model and values."""
-        from observers.design import Design
-        from observers.model import Model
-
         structure = self.observers[observer].structure
         evidence = self.observers[observer].evidence_for(structure)
         numbered = self.trials.table.assign(row=np.arange(len(self.trials)))
         trials = Trials(numbered, self.trials.period, self.trials.has_prior)
         for labels, unit in trials.split(*_LABELS[: 3 if self.options.per_condition else 1]):
-            model: Model = Model(structure, evidence, Design.of(unit, structure.learning))
-            values: Values = self.fits[observer, labels].values
+            model = Model(structure, evidence, Design.of(unit, structure.learning))
+            values = self.fits[observer, labels].values
             yield labels, unit.table["row"].to_numpy(), model, values
 
     def predict(self, observer: str, groups: Array | None = None) -> Array:
@@ -167,20 +168,20 @@ class FitResult:
 
         if len(self.observers) > 1:
             return plot.comparison(self, ax=ax)
-        return plot.estimate_means(self, self.reference, ax=ax)
+        return plot.estimate_means(self, self.reference, self.trials.levels("coherence")[0], ax)
 
     def save(self, folder: str | Path, force: bool = False) -> Path:
         """Write the tables and `report.html`. Earlier results are replaced only with `force`."""
-        from observers.report import fit_report
+        from observers.report.fits import fit_report
 
         return fit_report(self).save(folder, force)
 
-    def _shown(self) -> pd.DataFrame:
+    def summary(self) -> pd.DataFrame:
         columns = ["subject", "observer", "n_trials", "log_likelihood", "monte_carlo_se", "aic"]
         return self.table[[*columns, "converged"]].round(1)
 
     def __repr__(self) -> str:
-        return self._shown().to_string(index=False, max_rows=60)
+        return self.summary().to_string(index=False, max_rows=60)
 
     def _repr_html_(self) -> str:
-        return self._shown().to_html(index=False, max_rows=60)
+        return self.summary().to_html(index=False, max_rows=60)

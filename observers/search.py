@@ -12,6 +12,7 @@ from observers.objective import Objective
 
 SAME_OPTIMUM = 0.25  # nats
 _CLIMB_TOLERANCE = 0.01
+_SCAN = np.array([0.15, 0.4, 0.7, 1.1, 1.6, 2.5])  # standard errors
 _CONVERGED = 0.02  # nats that a step from a converged fit may still gain
 
 
@@ -19,17 +20,21 @@ def by_gradient(
     objective: Objective, starts: list[Array], patience: int, generator: np.random.Generator
 ) -> list[Point]:
     """Climb from each start. If they disagree, keep trying until `patience` tries gain nothing."""
-    found = [climb(objective, start, _CLIMB_TOLERANCE) for start in starts]
-    values = sorted(point.value for point in found)
-    if values[-1] - values[0] < SAME_OPTIMUM:
-        return found
-    failures = 0
-    for start in _further_starts(objective, found, generator):
-        if failures >= patience:
-            break
-        best = max(point.value for point in found)
-        found.append(climb(objective, start, _CLIMB_TOLERANCE))
-        failures = 0 if found[-1].value > best + SAME_OPTIMUM else failures + 1
+    found: list[Point] = []
+    tops: list[Point] = []
+
+    def gain_from(start: Array) -> float:
+        best = max((point.value for point in tops), default=-np.inf)
+        found.append(climb(objective, start, _CLIMB_TOLERANCE, known=tops))
+        if all(abs(found[-1].value - top.value) > SAME_OPTIMUM for top in tops):
+            tops.append(found[-1])
+        return found[-1].value - best
+
+    for start in starts:
+        gain_from(start)
+    failures, further = 0, _further_starts(objective, found, generator)
+    while len(tops) > 1 and failures < patience:
+        failures = 0 if gain_from(next(further)) > SAME_OPTIMUM else failures + 1
     return found
 
 
@@ -44,7 +49,9 @@ def _further_starts(
     for kind in cycle(("near", "one", "near", "fresh")):
         start = highest(found).position.copy()
         if kind == "near":
-            start += 4 * _axes(objective.slope(start).information) @ generator.normal(size=len(start))
+            start += (
+                4 * _axes(objective.slope(start).information) @ generator.normal(size=len(start))
+            )
         elif kind == "one":
             start += generator.normal(0, 2, len(start)) * (generator.random(len(start)) < 0.35)
         else:
@@ -59,7 +66,9 @@ def _axes(curvature: Array) -> Array:
     return directions / np.sqrt(np.maximum(sizes, 4))
 
 
-def by_cma(objective: Objective, starts: list[Array], generator: np.random.Generator) -> list[Point]:
+def by_cma(
+    objective: Objective, starts: list[Array], generator: np.random.Generator
+) -> list[Point]:
     with warnings.catch_warnings(action="ignore"):
         import cma
 
@@ -80,7 +89,9 @@ def by_cma(objective: Objective, starts: list[Array], generator: np.random.Gener
             allowed = wanted.clip(objective.lower, objective.upper)
             points = [Point(objective.value(position), position) for position in allowed]
             outside = ((wanted - allowed) ** 2).sum(axis=1)
-            strategy.tell(list(offspring), [o - p.value for o, p in zip(outside, points, strict=True)])
+            strategy.tell(
+                list(offspring), [o - p.value for o, p in zip(outside, points, strict=True)]
+            )
             best = highest([best, *points])
         return best
 
@@ -111,11 +122,20 @@ def by_nelder_mead(objective: Objective, starts: list[Array]) -> list[Point]:
 
 
 def _best_neighbour(objective: Objective, point: Point) -> Point:
-    """The best of steps along each principal direction and each coordinate, at several lengths."""
-    information = objective.slope(point.position).information
-    coordinates = np.diag(1 / np.sqrt(np.maximum(np.diag(information), 4)))
-    moves = np.hstack([0.3 * _axes(information), 1.5 * coordinates]).T
-    places = (point.position + np.vstack([moves, -moves])).clip(objective.lower, objective.upper)
+    """The best of steps along each principal direction, and of a scan along each coordinate.
+
+    The scan finds the cusps that modes make where a prior and a likelihood nearly cancel.
+    """
+    position, information = point.position, objective.slope(point.position).information
+    errors = 1 / np.sqrt(np.maximum(np.diag(information), 4))
+    moves = np.outer([*_SCAN, *-_SCAN], errors)
+    moves = (position + moves).clip(objective.lower, objective.upper) - position
+    gains = np.array([objective.gains(position, move) for move in moves])
+    best = moves[gains.argmax(axis=0), np.arange(len(position))] * (gains.max(axis=0) > 0)
+    alone = best * (np.arange(len(position)) == gains.max(axis=0).argmax())
+    principal = 0.3 * _axes(information).T
+    places = position + np.vstack([best, alone, principal, -principal])
+    places = places.clip(objective.lower, objective.upper)
     return highest([point, *(Point(objective.value(place), place) for place in places)])
 
 

@@ -66,7 +66,9 @@ class Space:
             ],
             float,
         ).T
-        self.lower, self.upper = (self._scaled(ends)[self.free] for ends in (self._least, self._most))
+        self.lower, self.upper = (
+            self._scaled(ends)[self.free] for ends in (self._least, self._most)
+        )
 
     def _scaled(self, flat: Array) -> Array:
         pieces = zip(self.parameters, self.slices, strict=True)

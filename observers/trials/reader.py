@@ -124,7 +124,9 @@ def _assemble(table: pd.DataFrame, period: int) -> Trials:
         table["prior"] = ONE_LEVEL
     elif "prior_mean" not in table:
         table["prior_mean"] = _mean_directions(table, period)
-        notes.append("There is no prior_mean column, so each prior's mean is that of its directions.")
+        notes.append(
+            "There is no prior_mean column, so each prior's mean is that of its directions."
+        )
 
     block, earlier = _number_blocks(table)
     has_blocks = "block" in table or block.max() + 1 > table["subject"].nunique()
@@ -136,7 +138,16 @@ def _assemble(table: pd.DataFrame, period: int) -> Trials:
     if missing.all():
         raise InputError("Every response is missing, so there is nothing to fit.")
     dropped = table["subject"][missing].value_counts().to_dict()
-    order = ["subject", "block", "trial", "coherence", "prior", "prior_mean", "direction", "estimate"]
+    order = [
+        "subject",
+        "block",
+        "trial",
+        "coherence",
+        "prior",
+        "prior_mean",
+        "direction",
+        "estimate",
+    ]
     table = table.loc[~missing, order].reset_index(drop=True)
     notes += _doubts(table, period)
     return Trials(table, period, has_prior, bool(has_blocks), dropped, tuple(notes))
@@ -153,5 +164,7 @@ def _doubts(table: pd.DataFrame, period: int) -> list[str]:
         doubts.append("Estimates hardly follow the directions. Do both use the same convention?")
     one_half = min(np.sin(angles).min(), 0) > -1e-9 or np.cos(angles).min() > -1e-9
     if period == 360 and one_half and np.abs(np.exp(2j * direction).mean()) < 0.3:
-        doubts.append("All angles fill one half circle. If they are orientations, use --period 180.")
+        doubts.append(
+            "All angles fill one half circle. If they are orientations, use --period 180."
+        )
     return doubts

@@ -110,7 +110,9 @@ def _from_workbook(path: Path, mapping: Mapping[str, str]) -> Sheet:
     with path.open("rb") as file:
         sheets = load_workbook(file, read_only=True, data_only=True).worksheets
         roles = [
-            max((header_likeness(row, mapping)[0] for row in rows(sheet, _HEADER_WITHIN)), default=0)
+            max(
+                (header_likeness(row, mapping)[0] for row in rows(sheet, _HEADER_WITHIN)), default=0
+            )
             for sheet in sheets
         ]
         best = [sheet for sheet, count in zip(sheets, roles, strict=True) if count == max(roles)]

@@ -87,11 +87,14 @@ class Trials:
         dropped = [f"Dropped {count:,} trial{'s' * (count != 1)} with a missing response."]
         return dropped * bool(count) + list(self.notes)
 
-    def save(self, path: str | Path) -> None:
-        """Write a CSV file that `read_trials` reads back."""
+    def as_saved(self) -> pd.DataFrame:
+        """A table that `read_trials` reads back as these trials."""
         absent = ["prior", "prior_mean"] * (not self.has_prior) + ["block"] * (not self.has_blocks)
         absent += ["coherence"] * (self.levels("coherence") == [ONE_LEVEL])
-        write_csv(self.table.assign(trial=self.table["trial"] + 1).drop(columns=absent), Path(path))
+        return self.table.assign(trial=self.table["trial"] + 1).drop(columns=absent)
+
+    def save(self, path: str | Path) -> None:
+        write_csv(self.as_saved(), Path(path))
 
     def __len__(self) -> int:
         return len(self.table)

@@ -1,0 +1,1 @@
+"""The `motionsim` command. The science is imported only once a command runs, so help is quick."""

@@ -1,0 +1,56 @@
+"""The entry point."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from motionsim_cli import fits, stimuli
+from motionsim_cli.options import with_groups
+from motionsim_cli.terminal import say
+
+app = typer.Typer(
+    help="Random-dot motion, motion-energy likelihood banks, and observers fitted to people.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog=fits.OBSERVER_NAMES,
+)
+for command in (fits.demo, stimuli.bank, stimuli.inspect):
+    app.command()(with_groups(command))
+for command in (fits.fit, fits.simulate, fits.recover, fits.reproduce, fits.sweep):
+    app.command(epilog=fits.OBSERVER_NAMES)(with_groups(command))
+for command in (stimuli.stimulus, stimuli.energy, stimuli.filters):
+    app.command()(with_groups(command))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        say(f"motionsim {version('motionsim')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    """Mistakes end in one message. Only our own faults show a traceback."""
+    try:
+        app()
+    except (ValueError, OSError, MemoryError) as error:
+        from motionsim import InputError
+
+        if isinstance(error, ValueError) and not isinstance(error, InputError):
+            raise
+        say(f"Error: {str(error) or 'Out of memory.'}", error=True)
+        sys.exit(1)

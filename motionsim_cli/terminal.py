@@ -1,0 +1,61 @@
+"""Progress bars and printed results."""
+
+import re
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from textwrap import fill
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from observers.report.page import Report
+
+
+def say(text: object = "", error: bool = False) -> None:
+    """Print, without passing on any terminal control codes in a user's labels."""
+    print(
+        re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", str(text)), file=sys.stderr if error else None
+    )
+
+
+def show(table: "pd.DataFrame") -> None:
+    say(table.to_string(index=False, max_rows=60, na_rep=""))
+
+
+@contextmanager
+def working(scheduler: str | None = None) -> Iterator[None]:
+    """Show progress if this is a terminal, and use the cluster if there is one."""
+    from motionsim.parallel import cluster, reporting
+
+    with ExitStack() as stack:
+        if scheduler:
+            stack.enter_context(cluster(scheduler))
+        if sys.stderr.isatty():
+            from rich.console import Console
+            from rich.progress import Progress
+
+            bars = stack.enter_context(Progress(console=Console(stderr=True), transient=True))
+            tasks: dict[str, Any] = {}
+
+            def update(description: str, done: int, total: int) -> None:
+                if description not in tasks:
+                    tasks[description] = bars.add_task(description)
+                bars.update(tasks[description], completed=done, total=total, visible=done < total)
+
+            stack.enter_context(reporting(update))
+        yield
+
+
+def publish(report: "Report", folder: Path, force: bool, table: "pd.DataFrame") -> None:
+    report.command = shlex.join(["motionsim", *sys.argv[1:]])
+    with working():
+        page = report.save(folder, force)
+    show(table)
+    say()
+    for line in [*report.findings, *(f"Note: {caution}" for caution in report.cautions)]:
+        say(fill(line, 100, break_on_hyphens=False))
+    say(f"\nReport: {page}")

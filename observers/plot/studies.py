@@ -1,0 +1,105 @@
+"""Figures of sweeps, recovery and the reproduction of the paper."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from motionsim import style
+from observers.plot.fits import CRITERION_NAMES, axis_name, intervals
+from observers.recovery import Recovery
+from observers.sweeping import Sweep
+
+ROWS_MOST = 40
+
+
+def point_names(table: pd.DataFrame, keys: list[str]) -> list[str]:
+    return [", ".join(values) for values in table[keys].to_numpy(str)]
+
+
+def key_names(sweep: Sweep) -> str:
+    return ", ".join(key.partition(".")[2] for key in sweep.keys)
+
+
+def sweep_precision(
+    sweep: Sweep, measure: str = "resultant_length", ax: Axes | None = None
+) -> Axes:
+    """`resultant_length` or `bias` of the decoded directions, for the first 40 points."""
+    label = {"resultant_length": "Mean resultant length (1 is exact)", "bias": "Bias (deg)"}[
+        measure
+    ]
+    ax = style.axes(ax, label, style.text(key_names(sweep), 46))
+    groups = sweep.banks.groupby("coherence")
+    for (coherence, own), colour in zip(groups, style.colours(len(groups)), strict=True):
+        own = own[:ROWS_MOST]
+        ax.plot(
+            own[measure], range(len(own)), "o", color=colour, label=style.level(float(coherence))
+        )
+    ax.set_yticks(
+        range(len(own)), [style.text(n) for n in point_names(own, sweep.keys)], fontsize="small"
+    )
+    ax.set_ylim(len(own) - 0.5, -0.5)
+    ax.grid(axis="y", color="#e5e5e5")
+    style.legend(ax, "Coherence")
+    return ax
+
+
+def sweep_fits(sweep: Sweep, ax: Axes | None = None) -> Axes:
+    """The 40 best fits, as differences from the very best."""
+    table = sweep.comparison[:ROWS_MOST]
+    keys = sweep.keys + ["observer"] * (table["observer"].nunique() > 1)
+    label = f"{CRITERION_NAMES[sweep.criterion]} above the best"
+    ax = style.axes(ax, label, style.text(key_names(sweep), 46))
+    intervals(ax, table, point_names(table, keys), "Mean and 95% interval")
+    style.legend(ax)
+    return ax
+
+
+def confusion(recovery: Recovery, ax: Axes | None = None) -> Axes:
+    shares = recovery.confusion
+    ax = style.axes(
+        ax,
+        "Best by AIC (numbered as the rows)",
+        "Generating observer",
+        "Share of simulated subjects",
+    )
+    ax.imshow(shares, "Blues", vmin=0, vmax=1, aspect="auto", interpolation="none")
+    numbers = np.arange(len(shares))
+    ax.set_xticks(numbers, map(str, numbers + 1), fontsize="x-small")
+    names = [f"{at}. {style.text(name)}" for at, name in enumerate(shares.index, 1)]
+    ax.set_yticks(numbers, names, fontsize="small")
+    for (row, column), share in np.ndenumerate(shares.to_numpy()):
+        if share and len(shares) <= 8:
+            colour = "white" if share > 0.6 else "black"
+            ax.text(
+                column,
+                row,
+                f"{share:.0%}",
+                ha="center",
+                va="center",
+                color=colour,
+                fontsize="x-small",
+            )
+    return ax
+
+
+def recovered(recovery: Recovery, name: str, ax: Axes | None = None) -> Axes:
+    """One parameter's fitted values, with standard errors, against the true ones."""
+    table = recovery.parameters[recovery.parameters["parameter"] == name]
+    ax = style.axes(ax, f"True {axis_name(name)}", "Fitted value")
+    true, value, error = table["true_value"], table["value"], table["se"].clip(upper=table["value"])
+    ax.errorbar(true, value, error.fillna(0), fmt="o", ms=3, color=style.COLOURS[0], lw=0.8)
+    ends = [true.min(), true.max()]
+    ax.plot(ends, ends, color=style.GREY, lw=0.8, ls=":")
+    if true.max() > 20 * max(true.min(), 0.05):
+        for which in "xy":
+            style.plain_log(ax, which, linear_below=1)
+    return ax
+
+
+def against_paper(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """From a reproduction's `paper_comparison` table."""
+    ax = style.axes(ax, "Mean AIC less switching's", "", "Ours and the paper's")
+    intervals(ax, table, table["observer"].tolist(), "Ours, with 95% interval")
+    ax.plot(table["paper"], range(len(table)), "D", color=style.COLOURS[1], ms=4, label="Paper")
+    style.legend(ax)
+    return ax

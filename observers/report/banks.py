@@ -1,0 +1,73 @@
+"""Sections on stimuli, filters and banks."""
+
+from functools import partial
+
+import imageio.v3 as imageio
+import numpy as np
+
+from likelihoods import Bank, MotionEnergyBank
+from likelihoods import plot as bank_plot
+from motionsim import plot, render
+from observers.report.page import Panel, Report, Section
+
+_EXPLANATIONS = {
+    "motion-energy": "Each stimulus moves at 0°, passes through the filters and is decoded. "
+    "The likelihood is the smoothed density of decoded directions, shifted to the evidence.",
+    "per-dot": "Each dot is measured with von Mises noise, and the likelihood is the product over "
+    "dots. Noise dots give it long tails and sometimes a second peak.",
+}
+_ANIMATED_FRAMES = 60
+
+
+def stimulus_section(bank: MotionEnergyBank) -> Section:
+    field, filters, coherence = bank.dots, bank.filters, bank.coherences.max()
+    dots = field.simulate(coherence, direction=45, seed=bank.seed)
+    shown = type(dots)(dots.xy[:, :_ANIMATED_FRAMES], field)
+    frames = list((255 * render(shown, 200 / field.aperture)[0].clip(0, 1)).astype(np.uint8))
+    return Section(
+        "Stimulus and filters",
+        f"One stimulus of {field.count} dots at {100 * coherence:g}% coherence, moving toward 45°, "
+        "and the filters that watch it. The animation is slowed down.",
+        [
+            Panel("dots", partial(plot.dot_paths, dots)),
+            Panel(
+                "population response",
+                partial(plot.population, filters.respond(dots)[0], filters.decoder),
+            ),
+            Panel("space-time profile", partial(plot.space_time, filters, field.frame_rate)),
+            Panel("direction tuning", partial(plot.direction_curves, filters, field.frame_rate)),
+            Panel("spatial tuning", partial(plot.spatial_curves, filters)),
+            Panel("temporal tuning", partial(plot.temporal_curves, filters, field.frame_rate)),
+        ],
+        {"Measured tuning": filters.tuning(field.frame_rate)},
+        imageio.imwrite("<bytes>", frames, extension=".gif", duration=60, loop=0),
+    )
+
+
+def bank_section(bank: Bank) -> Section:
+    return Section(
+        f"The {bank.kind} bank",
+        f"{bank.samples:,} stimuli at each coherence. {_EXPLANATIONS[bank.kind]}",
+        [
+            Panel(f"{bank.kind} evidence {bank.checksum[:6]}", partial(bank_plot.evidence, bank)),
+            Panel(
+                f"{bank.kind} likelihoods {bank.checksum[:6]}", partial(bank_plot.likelihoods, bank)
+            ),
+        ],
+        {"Precision and bias (deg)": bank.summary()},
+    )
+
+
+def sections_of(bank: Bank, with_stimulus: bool) -> list[Section]:
+    if with_stimulus and isinstance(bank, MotionEnergyBank):
+        return [stimulus_section(bank), bank_section(bank)]
+    return [bank_section(bank)]
+
+
+def bank_report(bank: Bank) -> Report:
+    lengths = bank.summary()["resultant_length"]
+    finding = (
+        f"This bank holds {bank.samples:,} stimuli at each of {len(bank.coherences)} coherence(s). "
+        f"The mean resultant length of its evidence runs from {lengths.min():.3f} to {lengths.max():.3f}."
+    )
+    return Report(f"A {bank.kind} bank", [finding], [], sections_of(bank, True), bank.describe())

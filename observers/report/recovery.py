@@ -1,0 +1,51 @@
+"""The report on parameter and model recovery."""
+
+from functools import partial
+
+import numpy as np
+
+from observers import plot
+from observers.compare import Z_95
+from observers.recovery import Recovery
+from observers.report.findings import listed, trust
+from observers.report.fits import settings_of
+from observers.report.page import Panel, Report, Section
+
+
+def recovery_report(recovery: Recovery) -> Report:
+    fits, parameters, confusion = recovery.fits, recovery.parameters, recovery.confusion
+    found = np.diag(confusion)
+    gaps = parameters["z"].dropna().abs()
+    findings = [
+        f"Of {len(fits.trials.subjects)} simulated subjects, {found.mean():.0%} were best fitted by "
+        f"the observer that generated them. {(gaps < Z_95).mean():.0%} of parameters lie within 1.96 "
+        "standard errors of their true values, where 95% is expected."
+    ]
+    if (found < 0.8).any():
+        findings.append(
+            f"Often mistaken for another, or tied with it: {listed(confusion.index[found < 0.8])}."
+        )
+    sections = [
+        Section(
+            "Model recovery",
+            "Each row's subjects were simulated from one observer and fitted with all of them.",
+            [Panel("confusion", partial(plot.confusion, recovery), len(confusion) + 2)],
+        ),
+        Section(
+            "Parameter recovery",
+            "Fitted values under the generating observer, with standard errors. Dotted lines are equality.",
+            [
+                Panel(name, partial(plot.recovered, recovery, name))
+                for name in parameters["parameter"].unique()
+            ],
+            {"Parameters": parameters},
+        ),
+    ]
+    tables = {
+        "recovery": parameters,
+        "confusion": confusion.reset_index(),
+        "fits": fits.table,
+        "parameters": fits.parameters,
+    }
+    cautions = fits.trials.warnings() + trust(fits.table, fits.parameters)
+    return Report("Recovery", findings, cautions, sections, settings_of(fits), tables)

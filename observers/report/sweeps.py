@@ -1,0 +1,70 @@
+"""The report on a sweep."""
+
+from functools import partial
+
+import pandas as pd
+
+from observers import plot
+from observers.plot.fits import CRITERION_NAMES
+from observers.plot.studies import ROWS_MOST
+from observers.report.findings import trust
+from observers.report.page import Panel, Report, Section
+from observers.sweeping import Sweep
+
+
+def _point(row: pd.Series, keys: list[str]) -> str:
+    return ", ".join(f"{key}={row[key]}" for key in keys)
+
+
+def _effects(table: pd.DataFrame, keys: list[str], measure: str, digits: int) -> str:
+    """How far each setting moves a measure, averaged over the other settings."""
+    means = {key: table.groupby(key)[measure].mean() for key in keys}
+    ranges = pd.Series({key: own.max() - own.min() for key, own in means.items()})
+    return ", ".join(
+        f"{key} by {size:,.{digits}f}" for key, size in ranges.sort_values(ascending=False).items()
+    )
+
+
+def sweep_report(sweep: Sweep) -> Report:
+    keys, banks = sweep.keys, sweep.banks
+    rows = min(len(banks) // banks["coherence"].nunique(), ROWS_MOST) + 2
+    lengths = banks.groupby(keys, as_index=False)["resultant_length"].mean()
+    sharpest = lengths.loc[lengths["resultant_length"].idxmax()]
+    findings = [
+        f"Decoding is most precise with {_point(sharpest, keys)}. Each setting moves the mean "
+        f"resultant length: {_effects(banks, keys, 'resultant_length', 3)}."
+    ]
+    cautions = [
+        f"Failed at {_point(row, keys)}: {row['error']}" for _, row in sweep.failures.iterrows()
+    ]
+    panels = [
+        Panel(measure, partial(plot.sweep_precision, sweep, measure), rows)
+        for measure in ("resultant_length", "bias")
+    ]
+    text = f"Decoded directions for motion at 0°. Figures show at most {ROWS_MOST} points."
+    sections = [Section("Precision and bias", text, panels, {"Banks": banks})]
+    tables = {"sweep": sweep.table}
+
+    if len(sweep.fits):
+        table, criterion = (
+            sweep.comparison,
+            CRITERION_NAMES[sweep.criterion].replace("Held", "held"),
+        )
+        lead = (
+            f"By {criterion}, {table['observer'][0]} fits best with {_point(table.iloc[0], keys)}."
+        )
+        if len(table) > 1:
+            second = table.iloc[1]
+            lead += f" The next is {second['mean_difference']:,.0f} behind on average"
+            lead += (
+                f" (95% interval {second['ci_low']:,.0f} to {second['ci_high']:,.0f})"
+                * pd.notna(second["ci_low"])
+            )
+            lead += f". Each setting moves the mean {criterion}: {_effects(table, keys, 'mean_difference', 0)}."
+        findings.insert(0, lead)
+        cautions += sweep.notes + trust(sweep.fits, sweep.parameters)
+        panel = Panel("sweep fits", partial(plot.sweep_fits, sweep), min(len(table), ROWS_MOST) + 2)
+        text = "Mean differences from the best point over subjects. Wide axes are logarithmic beyond 100."
+        sections.insert(0, Section("Fits", text, [panel], {"Differences": table}))
+        tables |= {"fits": sweep.fits, "parameters": sweep.parameters, "comparison": table}
+    return Report("A sweep over assumptions", findings, cautions, sections, sweep.settings, tables)
