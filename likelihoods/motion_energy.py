@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
-from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,14 +27,14 @@ from motionsim.decode import decode
 from motionsim.dots import random_stream
 from motionsim.energy import prepare
 from motionsim.parallel import run
-from motionsim.profiles import PROFILES, Profile
+from motionsim.profiles import PROFILES, Profile, fingerprint
 
 if TYPE_CHECKING:
     import pandas as pd
 
 SAMPLES = 20_000
 _BASELINE_SAMPLES = 100
-_DOTS_AT_ONCE = 1_300_000
+_DOTS_AT_ONCE = 400_000
 _READ_AT_ONCE = 5_000
 
 
@@ -97,7 +96,7 @@ class MotionEnergyBank(Bank):
         return self._sources[noise]
 
     def _noisy(self) -> Iterator[tuple[int, Array]]:
-        """Pieces of (noise level, sample) directions, with the same random numbers at each level."""
+        """Pieces of (noise level, sample) directions, with one draw of noise for all levels."""
         with self._reopened() as file:
             for level, coherence in enumerate(self.coherences):
                 generator = np.random.default_rng(random_stream(self.seed, coherence, 1))
@@ -129,16 +128,6 @@ def _responses(
         for first in range(samples.start, samples.stop, step)
     )
     return np.concatenate([filters.respond(piece) for piece in pieces])
-
-
-def _profile_fingerprint(filters: FilterBank) -> str:
-    """Changes when a user edits a profile but keeps its name."""
-    probe = np.sinh(np.linspace(-4, 4, 41))
-    gains = [
-        PROFILES[filters.profile](peak * probe[:, None], peak * probe, peak, filters)
-        for peak in filters.spatial_frequencies
-    ]
-    return sha256(np.array(gains, np.float32).tobytes()).hexdigest()
 
 
 def motion_energy_bank(
@@ -186,4 +175,4 @@ def motion_energy_bank(
     settings = {"dots": dots.model_dump(), "filters": filters.model_dump()}
     fill = simulate if filters == undecoded else decode_again
     request = MotionEnergyBank.kind, settings, levels, samples, seed
-    return MotionEnergyBank(cached_bank(*request, fill, cache, _profile_fingerprint(filters)))
+    return MotionEnergyBank(cached_bank(*request, fill, cache, fingerprint(filters)))

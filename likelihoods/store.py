@@ -44,9 +44,9 @@ def verify(path: Path) -> str:
         raise InputError(f"{path}: no such file.")
     checksum = _intact_checksum(path)
     version = None
-    with suppress(OSError, KeyError, RuntimeError, TypeError, ValueError):
-        with h5py.File(path, locking=False) as file:
-            version = int(file.attrs["format_version"]) if "kind" in file.attrs else None
+    unreadable = OSError, KeyError, RuntimeError, TypeError, ValueError
+    with suppress(*unreadable), h5py.File(path, locking=False) as file:
+        version = int(file.attrs["format_version"]) if "kind" in file.attrs else None
     if version and version > FORMAT_VERSION:
         raise InputError(
             f"{path} has bank format {version}, and this release reads up to {FORMAT_VERSION}. "

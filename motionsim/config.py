@@ -79,7 +79,7 @@ def read_toml(path: str | Path) -> dict[str, Any]:
     """A TOML file with its tables flattened to dotted keys."""
 
     def flatten(table: dict[str, Any], prefix: str) -> dict[str, Any]:
-        flat = {}
+        flat: dict[str, Any] = {}
         for key, value in table.items():
             name = prefix + key
             flat |= flatten(value, f"{name}.") if isinstance(value, dict) else {name: value}

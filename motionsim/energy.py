@@ -23,7 +23,7 @@ from motionsim.temporal import BLOCK, block_timing, response_length, taps, whole
 
 _WHOLE_MOST = 256  # frames; longer stimuli are streamed
 _CACHE_VALUES = 120_000  # grid values made at once, so that they stay in the processor's cache
-_BATCH_VALUES = 100_000
+_BATCH_VALUES = 200_000
 
 
 @dataclass(frozen=True, repr=False)

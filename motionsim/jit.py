@@ -11,13 +11,18 @@ from numba.extending import intrinsic
 _FAST_MATH = {"contract", "reassoc", "arcp", "nsz", "afn"}
 
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compile a single-threaded loop that releases the GIL, so it is safe in any pool."""
-    options: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
+    options |= {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
     try:
         return njit(cache=True, **options)(function)
     except RuntimeError:  # a read-only install with no writable home
         return njit(**options)(function)
+
+
+def inner_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel that allocates nothing, and so can skip numba's costly counting of references."""
+    return kernel(function, _nrt=False)
 
 
 def _count_bits(context: Any, word: Any) -> Any:
@@ -45,5 +50,13 @@ def _add_four(context: Any, target: Any, to: Any, source: Any, at: Any, scale: A
     return types.none(target, types.intp, source, types.intp, types.float32), emit
 
 
+def _trailing_zeros(context: Any, word: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        return builder.cttz(values[0], ir.IntType(1)(1))
+
+    return word(word), emit
+
+
+trailing_zeros: Any = intrinsic(_trailing_zeros)
 count_bits: Any = intrinsic(_count_bits)
 add_four: Any = intrinsic(_add_four)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ def luminance_frames(movie: Iterable[Array]) -> Iterator[Array]:
     """Each frame as float32 (row, column). Unsigned integers are scaled so that white is 1."""
     if shape := getattr(movie, "shape", None):
         limits.MOVIE_FRAMES.check(shape[0])
-    sizes = []
+    sizes: list[tuple[int, ...]] = []
     for frame in map(np.asarray, movie):
         coloured = frame.ndim == 3 and frame.shape[-1] <= 4
         if (frame.ndim != 2 and not coloured) or frame.dtype.kind not in "buif" or not frame.size:
@@ -107,10 +108,25 @@ def _frames(path: Path, suffix: str) -> Iterator[Array]:
             dataset = file["movie" if "movie" in movies else movies[0]]
             _check_size(dataset.shape)
             yield from dataset
+    elif suffix == ".gif":
+        yield from _gif_frames(path)
     else:
         import imageio.v3 as imageio
 
-        yield from imageio.imiter(path, plugin="pillow" if suffix == ".gif" else "FFMPEG")
+        yield from imageio.imiter(path, plugin="FFMPEG")
+
+
+def _gif_frames(path: Path) -> Iterator[Array]:
+    """GIF writers merge identical frames into one longer one, which is undone here."""
+    from PIL import Image, ImageSequence
+
+    with Image.open(path) as gif:
+        delays = np.array(
+            [frame.info.get("duration") or 10 for frame in ImageSequence.Iterator(gif)]
+        )
+        single = np.median(delays[delays <= delays.min() + 10])  # delays are rounded to 10 ms
+        for frame, delay in zip(ImageSequence.Iterator(gif), delays, strict=True):
+            yield from [np.asarray(frame.convert("RGB"))] * max(round(delay / single), 1)
 
 
 def write_movie(
@@ -140,5 +156,5 @@ def write_movie(
             if suffix == ".gif":  # browsers slow anything under 20 ms a frame to 100 ms
                 imageio.imwrite(draft, grey, duration=max(1000 / frame_rate, 20), loop=0)
             else:
-                options = {"macro_block_size": 1, "pixelformat": "yuv444p", "quality": 10}
+                options: Any = {"macro_block_size": 1, "pixelformat": "yuv444p", "quality": 10}
                 imageio.imwrite(draft, grey, plugin="FFMPEG", fps=frame_rate, **options)

@@ -7,11 +7,10 @@ part's centroid. The part is measured with 64 probes, one a bit, so any number m
 from functools import cache
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy import float32, int32, uint32, uint64
 
 from motionsim.circular import Array
-from motionsim.jit import add_four, kernel
+from motionsim.jit import add_four, inner_kernel, trailing_zeros
 
 _OFFSETS = 64  # steps across the table of one dot's offset from another
 _SWEEP = 32  # neighbours in a word of hits
@@ -35,7 +34,7 @@ def probe_tables() -> tuple[Array, Array]:
     return masks.ravel(), (bits @ moments.reshape(8, 8, 4)).astype(float32).ravel()
 
 
-@kernel
+@inner_kernel
 def sort_by_x(
     x: Array, y: Array, radius: float32, starts: Array, strip: Array, to_x: Array, to_y: Array
 ) -> int:
@@ -63,7 +62,7 @@ def sort_by_x(
     return count
 
 
-@kernel
+@inner_kernel
 def _sweep(
     x: Array, y: Array, count: int, skipped: int, size: float32, reach: float32, hits: Array
 ) -> bool:
@@ -88,7 +87,7 @@ def _sweep(
     return True
 
 
-@kernel
+@inner_kernel
 def _nonzero(words: Array, count: int, places: Array) -> uint64:
     found = uint64(0)
     for place in range(uint64(count)):
@@ -97,7 +96,7 @@ def _nonzero(words: Array, count: int, places: Array) -> uint64:
     return found
 
 
-@kernel
+@inner_kernel
 def occlude(
     x: Array, y: Array, weight: Array, count: int, size: float32, reach: float32, masks: Array,
     moments: Array, work: Array, covered: Array, left_over: Array,

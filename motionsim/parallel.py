@@ -1,6 +1,7 @@
 """Running tasks on threads, processes or a Dask cluster, and reporting progress."""
 
 import multiprocessing
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ Progress = Callable[[str, int, int], None]
 
 _client: ContextVar[Any] = ContextVar("client", default=None)
 _progress: ContextVar[Progress] = ContextVar("progress", default=lambda *_: None)
+_END: Any = object()
 _CLUSTER_QUEUE = 1000  # tasks in flight, which bounds the results waiting on the workers
 
 
@@ -75,6 +77,7 @@ def run(
     else:
         results = _on_this_machine(tasks, workers, threads)
     # Threads inside BLAS would fight the workers for cores, and make sums depend on their number.
+    # `results` is lazy, so that no task starts before this limit holds.
     with threadpool_limits(1):
         report_progress(description, 0, len(tasks))
         for done, result in enumerate(results, 1):
@@ -87,6 +90,14 @@ def _alone(task: Callable[[], Result]) -> Result:
         return task()
 
 
+def _in_process(task: Callable[[], Result]) -> Result:
+    from joblib.externals.loky import process_executor
+
+    # Left alone, joblib takes a worker's tables for a leak and restarts it at 300 MB.
+    process_executor._MAX_MEMORY_LEAK_SIZE = 2_000_000_000
+    return _alone(task)
+
+
 def _on_this_machine(
     tasks: Sequence[Callable[[], Result]], workers: int, threads: bool
 ) -> Iterator[Result]:
@@ -94,7 +105,13 @@ def _on_this_machine(
 
     backend = "threading" if threads else "loky"
     pool = Parallel(workers, backend, return_as="generator", batch_size=1, max_nbytes=None)
-    return pool(delayed(task)() if threads else delayed(_alone)(task) for task in tasks)
+    results = pool(delayed(task)() if threads else delayed(_in_process)(task) for task in tasks)
+    try:
+        while (result := next(results, _END)) is not _END:
+            yield result
+    finally:  # when an error ends the work, joblib would add a warning about unused results
+        with warnings.catch_warnings(action="ignore"):
+            results.close()
 
 
 def _on_cluster(client: Any, tasks: Sequence[Callable[[], Result]]) -> Iterator[Result]:

@@ -14,6 +14,7 @@ from scipy.special import j1
 from motionsim import limits
 from motionsim.circular import Array
 from motionsim.filters import FilterBank
+from motionsim.profiles import fingerprint
 from motionsim.rectify import rectify
 from motionsim.spatial import SpatialPair
 from motionsim.temporal import top_gains
@@ -54,15 +55,15 @@ def _waves(places: Array, frequencies: Array) -> Array:
 
 
 @lru_cache(maxsize=32)
-def _pairs(filters: FilterBank) -> list[SpatialPair]:
-    return [SpatialPair(filters, peak) for peak in filters.spatial_frequencies]
+def _spatial(filters: FilterBank, _profile: str) -> tuple[list[SpatialPair], float]:
+    pairs = [SpatialPair(filters, peak) for peak in filters.spatial_frequencies]
+    lost = 2e-4 if filters.pooling == "full" else 2e-6  # fewer positions average out less error
+    return pairs, max(pair.band(lost) for pair in pairs)
 
 
-@lru_cache(maxsize=32)
 def passband(filters: FilterBank) -> float:
-    """The highest spatial frequency that matters. Fewer positions average out less error."""
-    lost = 2e-4 if filters.pooling == "full" else 2e-6
-    return max(pair.band(lost) for pair in _pairs(filters))
+    """The highest spatial frequency that matters."""
+    return _spatial(filters, fingerprint(filters))[1]
 
 
 class Pooling:
@@ -70,6 +71,7 @@ class Pooling:
 
     def __init__(self, filters: FilterBank, lattice: Lattice, frame_rate: float) -> None:
         self.filters = filters
+        self._pairs, _ = _spatial(filters, fingerprint(filters))
         self._paired = filters.directions % 2 == 0
         self._directions = filters.preferred_directions[: filters.directions // (1 + self._paired)]
         self._amplitude = filters.output == "amplitude"
@@ -89,7 +91,7 @@ class Pooling:
 
         both_fx = np.concatenate([-fx[:0:-1], fx])
         gains = np.array(
-            [p.gain(both_fx, fy[:, None], d) for p in _pairs(filters) for d in self._directions]
+            [p.gain(both_fx, fy[:, None], d) for p in self._pairs for d in self._directions]
         ) * lattice.transfer(both_fx, fy[:, None])
         if self._parseval:
             self._weigh_power(gains)
@@ -100,10 +102,10 @@ class Pooling:
         self._constants = self._semisaturation(frame_rate) if self._divisive else None
 
     def _period(self, extent: float) -> float:
-        pairs = _pairs(self.filters)
+        pairs = self._pairs
         if self._parseval:
             return extent + max(pair.reach(3e-3, np.square) for pair in pairs)
-        reach = max(pair.reach(1e-3) for pair in pairs)
+        reach = max(pair.reach(1e-3 if self.filters.pooling == "full" else 2e-4) for pair in pairs)
         if self.filters.pooling == "centre":
             return max(extent / 2 + reach, extent)
         return extent + reach * (2 if self.filters.pooling == "full" else 1)
@@ -154,7 +156,7 @@ class Pooling:
 
     def _semisaturation(self, frame_rate: float) -> Array:
         gains = np.outer(
-            top_gains(self.filters, frame_rate), [pair.top_gain for pair in _pairs(self.filters)]
+            top_gains(self.filters, frame_rate), [pair.top_gain for pair in self._pairs]
         )
         return (self.filters.semisaturation * gains / 2) ** (1 if self._amplitude else 2)
 
@@ -197,4 +199,10 @@ class Pooling:
         return np.concatenate([ahead, behind], axis=2), np.concatenate([behind, ahead], axis=2)
 
 
-pooling_for = lru_cache(maxsize=4)(Pooling)
+@lru_cache(maxsize=4)
+def _pooling(filters: FilterBank, _profile: str, lattice: Lattice, frame_rate: float) -> Pooling:
+    return Pooling(filters, lattice, frame_rate)
+
+
+def pooling_for(filters: FilterBank, lattice: Lattice, frame_rate: float) -> Pooling:
+    return _pooling(filters, fingerprint(filters), lattice, frame_rate)

@@ -28,7 +28,7 @@ class Probe(Settings):
             self.height * pixels_per_degree,
             self.width * pixels_per_degree,
         )
-        limits.MOVIE_PIXELS.check(np.prod(np.maximum(lengths, 1)))
+        limits.MOVIE_PIXELS.check(float(np.prod(np.maximum(lengths, 1))))
         frame, row, column = np.ix_(*(np.arange(max(round(n), 1)) for n in lengths))
         x, y = column - column.mean(), row.mean() - row
         return frame / self.frame_rate, y / pixels_per_degree, x / pixels_per_degree

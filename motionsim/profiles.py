@@ -6,6 +6,7 @@ each is scaled to unit norm afterwards. The gain must be larger at positive `alo
 """
 
 from collections.abc import Callable
+from hashlib import sha256
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 Profile = Callable[[Array, Array, float, "FilterBank"], Array]
 PROFILES: dict[str, Profile] = {}
+_PROBE = np.sinh(np.linspace(-4, 4, 33))
 _Function = TypeVar("_Function", bound=Profile)
 
 
@@ -28,6 +30,13 @@ def profile(name: str) -> Callable[[_Function], _Function]:
         return function
 
     return register
+
+
+def fingerprint(filters: "FilterBank") -> str:
+    """Changes when a user edits a profile but keeps its name, so that no cache goes stale."""
+    peak, spectrum = filters.spatial_frequencies[0], PROFILES[filters.profile]
+    gains = spectrum(peak * _PROBE[:, None], peak * _PROBE, peak, filters)
+    return sha256(np.asarray(gains, np.float32).tobytes()).hexdigest()
 
 
 def _gaussian(frequency: Array, sigma: float) -> Array:

@@ -4,10 +4,10 @@ import numpy as np
 from numpy import float32
 
 from motionsim.circular import Array
-from motionsim.jit import kernel
+from motionsim.jit import inner_kernel, kernel
 
 
-@kernel
+@inner_kernel
 def _combine(signals: Array, slow_mix: Array, fast_mix: Array, slow: Array, fast: Array) -> None:
     slow[:] = 0
     fast[:] = 0

@@ -33,7 +33,7 @@ class SpatialPair:
         power = even**2 + odd**2
         if not (np.isfinite(power).all() and even.any() and odd.any()):
             raise InputError(
-                f'The profile "{self.filters.profile}" must be finite, with an even and an odd part.'
+                f'The profile "{self.filters.profile}" must be finite, with even and odd parts.'
             )
         rows, columns = np.nonzero(power > 1e-11 * power.max())
         steps = np.fft.fftfreq(_NODES) * 2.4

@@ -4,8 +4,10 @@ import numpy as np
 from numpy import float32, uint32, uint64
 
 from motionsim.circular import Array
-from motionsim.jit import add_four, kernel
+from motionsim.jit import add_four, inner_kernel, kernel
 from motionsim.occlusion import PADDING, occlude, probe_tables, sort_by_x
+
+_STREAMS = 3
 
 
 @kernel
@@ -20,7 +22,7 @@ def _spline(offset: float32) -> tuple[float32, float32, float32, float32]:
     )
 
 
-@kernel
+@inner_kernel
 def _shares(
     x: Array, y: Array, weight: Array, count: int, pitch: float32, side: int, corner: Array,
     across: Array, down: Array,
@@ -37,6 +39,15 @@ def _shares(
         a, b, c, d = _spline(row - top)
         down[at], down[at + 1] = a * scale, b * scale
         down[at + 2], down[at + 3] = c * scale, d * scale
+
+
+@inner_kernel
+def _deposit(
+    grid: Array, side: int, corner: Array, across: Array, down: Array, dot: uint64
+) -> None:
+    start, at = np.int64(corner[dot]), uint64(4) * dot
+    for node in range(4):
+        add_four(grid, start + node * side, across, np.int64(at), down[at + uint64(node)])
 
 
 @kernel
@@ -61,10 +72,13 @@ def _spread(
         _shares(x, y, weight, count, pitch, side, corner, across, down)
         grid = grids[frame].ravel()
         grid[:] = 0
-        for dot in range(count):
-            start = np.int64(corner[dot])
-            for node in range(4):
-                add_four(grid, start + node * side, across, 4 * dot, down[uint64(4 * dot + node)])
+        # Neighbours in x share nodes, and would wait for each other's stores. Take turns.
+        share = count // _STREAMS
+        for step in range(share):
+            for stream in range(_STREAMS):
+                _deposit(grid, side, corner, across, down, uint64(stream * share + step))
+        for dot in range(share * _STREAMS, count):
+            _deposit(grid, side, corner, across, down, uint64(dot))
 
 
 def grid_side(aperture: float, size: float, pitch: float) -> int:

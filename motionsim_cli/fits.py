@@ -1,7 +1,7 @@
 """Commands that simulate and fit observers."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -82,12 +82,13 @@ def _observers(
         bank = open_bank(path)
         if bank.kind not in sources or bank.kind in banks:
             raise mistake(
-                f"No observer would use {path}. Give one bank of a kind, and add +{bank.kind} to an observer."
+                f"No observer would use {path}. Give one bank of a kind, "
+                f"and add +{bank.kind} to an observer."
             )
         banks[bank.kind] = bank
     if assumptions.given and not sources - banks.keys():
         say(
-            "Note: no bank is built for these observers, so the dot and filter settings have no effect.",
+            "Note: no bank is built for these observers, so the settings have no effect.",
             error=True,
         )
     return [Observer(each.name, banks.get(each.structure.source or "")) for each in observers]
@@ -305,7 +306,7 @@ def sweep(
     grid = section(assumptions.changes(), "vary")
     grid |= {key: split(values) for key, values in pairs("--vary", "KEY=LIST", vary).items()}
     check_folder(out, force, trials or [])
-    keywords = {"bank_seed": running.seed} | fitting.keywords(running)
+    keywords: dict[str, Any] = {"bank_seed": running.seed} | fitting.keywords(running)
     read = reading.read(trials) if trials else None
     with working(fitting.scheduler):
         result = observers.sweep(

@@ -1,7 +1,7 @@
 """The entry point."""
 
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -18,12 +18,12 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog=fits.OBSERVER_NAMES,
 )
-for command in (fits.demo, stimuli.bank, stimuli.inspect):
-    app.command()(with_groups(command))
-for command in (fits.fit, fits.simulate, fits.recover, fits.reproduce, fits.sweep):
-    app.command(epilog=fits.OBSERVER_NAMES)(with_groups(command))
-for command in (stimuli.stimulus, stimuli.energy, stimuli.filters):
-    app.command()(with_groups(command))
+_ABOUT_OBSERVERS: list[Any] = [fits.fit, fits.simulate, fits.recover, fits.reproduce, fits.sweep]
+for command in (
+    fits.demo, stimuli.bank, stimuli.inspect, *_ABOUT_OBSERVERS,
+    stimuli.stimulus, stimuli.energy, stimuli.filters,
+):  # fmt: skip
+    app.command(epilog=fits.OBSERVER_NAMES * (command in _ABOUT_OBSERVERS))(with_groups(command))
 
 
 def _print_version(wanted: bool) -> None:

@@ -25,7 +25,9 @@ Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Da
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the fields of each dataclass among its arguments as options."""
     own = inspect.signature(command).parameters
-    groups = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
+    groups: dict[str, Any] = {
+        name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)
+    }
     fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
 
     @wraps(command)

@@ -128,7 +128,8 @@ def stimulus(
     write_movie(file, movie, pixels_per_degree, frame_rate)
     frames, rows, columns = movie.shape
     say(
-        f"Wrote {frames} frames of {columns} × {rows} pixels, at {pixels_per_degree:g} pixels/deg and {frame_rate:g} Hz, to {file}"
+        f"Wrote {frames} frames of {columns} × {rows} pixels, "
+        f"at {pixels_per_degree:g} pixels/deg and {frame_rate:g} Hz, to {file}"
     )
 
 
@@ -136,7 +137,7 @@ def energy(
     movie: Annotated[
         Path,
         Argument(
-            help="NPY, TIFF, GIF, HDF5 or MP4; or dot coordinates, as CSV or as NPY (frame, dot, 2)."
+            help="NPY, TIFF, GIF, HDF5 or MP4; or dot coordinates, as CSV or NPY (frame, dot, 2)."
         ),
     ],
     assumptions: Assumptions,

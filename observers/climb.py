@@ -70,16 +70,17 @@ def climb(
             if _leads_to(top, value, position, step, Slope(gradient, curvature)):
                 return top
         expected = gradient @ step / 2
-        for attempt in range(5):
+        shortened = False
+        for _ in range(5):
             if expected < tolerance:
                 return Point(value, position)
             trial = (position + step).clip(objective.lower, objective.upper)
             if (reached := objective.value(trial)) > value:
                 break
-            step, expected = step / 3, expected / 3
+            step, expected, shortened = step / 3, expected / 3, True
         else:
             break
-        reach = min(2 * reach, 1.5) if attempt == 0 else max(np.abs(step).max(), 0.05)
+        reach = max(np.abs(step).max(), 0.05) if shortened else min(2 * reach, 1.5)
         previous = (position, gradient) if reached - value < 30 else None
         position, value = trial, reached
     return Point(value, position)

@@ -14,12 +14,14 @@ from observers.design import Design, Values
 from observers.model import Model
 from observers.objective import Objective
 from observers.options import FitOptions
-from observers.parameters import KAPPA_PRIOR
+from observers.parameters import KAPPA_MOTOR, KAPPA_PRIOR
 from observers.space import Space
 from observers.structure import Structure
 from observers.trials import Trials
 
 _RIVAL_WITHIN = 30.0  # nats on rough tables, within which an optimum may really be the best
+# Sharper motor noise lets a search chase ripples of the 1° grid. The last polish may exceed it.
+_SEARCHED_KAPPA_MOTOR = 1000.0
 _SAMPLED_NUDGE = 0.01  # wide enough that single samples changing bins do not set the gradient
 
 
@@ -90,11 +92,16 @@ def estimate(
     simpler = [space.position({**values, **equal}) for values, equal in nested]
     best, converged, found = np.zeros(0), True, []
     if space.free.any():
+        guide.upper = space.upper_with(KAPPA_MOTOR, _SEARCHED_KAPPA_MOTOR)
         found = _search(guide, structure, nested, options)
-        top, converged = search.settle(
-            guide, search.highest(found), options.optimizer == "gradient"
+        guide.upper = space.upper
+        floors = [Point(guide.value(position), position) for position in simpler]
+        top, converged = search.settle(guide, search.highest(found))
+        if any(floor.value > top.value for floor in floors):
+            top, converged = search.settle(guide, search.highest(floors))
+        best = (
+            _refine(refining, guide, [top, *found], simpler).position if refining else top.position
         )
-        best = _refine(refining, [top, *found], simpler).position if refining else top.position
 
     logs = problem.logs(best)
     if structure.learning or refining:  # the search was on an approximation
@@ -131,10 +138,16 @@ def _search(
         # An added parameter may have no slope where it vanishes, so start it higher up too.
         for added in (p for p in space.parameters if p.name in equal and p is not KAPPA_PRIOR):
             starts += [space.position({**values, added.name: end}) for end in added.typical]
+            if added.most == 1 and structure.modifiers:  # a mixture can afford a far sharper prior
+                starts += [
+                    space.position({**values, added.name: end, "kappa_prior": 1e3})
+                    for end in (0.9, 0.999)
+                ]
     # A reshaped prior brings optima of its own, while learning keeps those that it had.
     share = 1.5 if structure.modifiers else 0.3 if structure.learning else 1
     spread = ceil(options.starts * share)
     starts += space.spread_starts(spread, generator)
+    starts = [start.clip(max=objective.upper) for start in starts]
     if options.optimizer == "cma":
         return search.by_cma(objective, starts, generator)
     if options.optimizer == "nelder-mead":
@@ -142,7 +155,9 @@ def _search(
     return search.by_gradient(objective, starts, spread, generator)
 
 
-def _refine(objective: Objective, found: list[Point], simpler: list[Array]) -> Point:
+def _refine(
+    objective: Objective, guide: Objective, found: list[Point], simpler: list[Array]
+) -> Point:
     """Climb without tables, from each optimum that the tables cannot rule out."""
     rivals: list[Point] = []
     for point in sorted(found, key=lambda point: -point.value):
@@ -153,6 +168,14 @@ def _refine(objective: Objective, found: list[Point], simpler: list[Array]) -> P
     for position in simpler:
         if objective.value(position) > best.value:
             best = climb(objective, position, 0.03, 20)
+    # Only the prior's strengths have cusps, and only they are cheap to scan without tables.
+    errors = search.coordinate_errors(guide.slope(best.position).information)
+    errors *= objective.space.belongs_to(KAPPA_PRIOR)[objective.space.free]
+    for _ in range(3):
+        scanned = search.scan(objective, best, errors)
+        if scanned.value < best.value + search.SAME_OPTIMUM:
+            return scanned
+        best = climb(objective, scanned.position, 0.03, 20)
     return best
 
 

@@ -183,7 +183,7 @@ class Model:
 
         return np.concatenate([of_group(group) for group in layout.groups])
 
-    def _log_priors(self, means: Array, kappas: Array, shape: list[float]) -> Array:
+    def _log_priors(self, means: Array, kappas: Any, shape: list[float]) -> Array:
         modifiers = list(zip(self.structure.modifiers, shape, strict=False))
         return log_priors(means, kappas, modifiers, self.design.period)
 

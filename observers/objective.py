@@ -90,6 +90,7 @@ class Objective:
     def slope(self, position: Array) -> Slope:
         steps = np.where(position + self._nudge > self.upper, -self._nudge, self._nudge)
         changes, free = self._changes(position, steps), self.space.free
+        np.expm1(changes.clip(max=1), changes)  # unlike logs, ratios stay unbiased in a wide nudge
         gradient, information = _accumulate(changes, self._entries, self._counts, len(free))
         return Slope(
             gradient[free] / steps, information[np.ix_(free, free)] / np.outer(steps, steps)

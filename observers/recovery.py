@@ -38,7 +38,7 @@ class Recovery:
 
     @cached_property
     def confusion(self) -> pd.DataFrame:
-        """How often each observer (column) wins by AIC on each one's (row) data. Ties are shared."""
+        """How often each observer (column) wins by AIC on each one's (row) data, sharing ties."""
         names = list(self.fits.observers)
         aic = self.fits.table.pivot(index="subject", columns="observer", values="aic")[names]
         wins = aic.le(aic.min(axis=1) + TIE, axis=0)
@@ -63,7 +63,8 @@ def simulate_subject(
     """One subject on `like`'s stimuli, and their parameters: those given, or near-typical ones."""
     generator, structure = np.random.default_rng(seed), observer.structure
     design = Design.of(like, structure.learning)
-    values, rows = resolve(structure, design, like.subjects[0], parameters), []
+    values = resolve(structure, design, like.subjects[0], parameters)
+    rows: list[tuple[str, str, float]] = []
     for parameter in structure.parameters(like.has_prior):
         own = values[parameter.name]
         if parameters is None:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from itertools import count, cycle
+from itertools import cycle
 
 import numpy as np
 
@@ -33,9 +33,14 @@ def by_gradient(
     for start in starts:
         gain_from(start)
     failures, further = 0, _further_starts(objective, found, generator)
-    while len(tops) > 1 and failures < patience:
+    # Many optima of nearly equal height suggest that there are more.
+    while len(tops) > 1 and failures < patience + 2 * min(_rivals(tops), patience):
         failures = 0 if gain_from(next(further)) > SAME_OPTIMUM else failures + 1
     return found
+
+
+def _rivals(tops: list[Point]) -> int:
+    return sum(top.value > highest(tops).value - 40 for top in tops) - 1
 
 
 def highest(points: list[Point]) -> Point:
@@ -46,14 +51,13 @@ def _further_starts(
     objective: Objective, found: list[Point], generator: np.random.Generator
 ) -> Iterator[Array]:
     """Small hops, large hops and fresh points, in turn."""
-    for kind in cycle(("near", "one", "near", "fresh")):
+    for kind in cycle(("far", "near", "far", "fresh")):
         start = highest(found).position.copy()
         if kind == "near":
-            start += (
-                4 * _axes(objective.slope(start).information) @ generator.normal(size=len(start))
-            )
-        elif kind == "one":
-            start += generator.normal(0, 2, len(start)) * (generator.random(len(start)) < 0.35)
+            axes = _axes(objective.slope(start).information)
+            start += 4 * axes @ generator.normal(size=len(start))
+        elif kind == "far":
+            start += generator.normal(0, 2.5, len(start)) * (generator.random(len(start)) < 0.35)
         else:
             start = objective.space.spread_starts(1, generator)[0]
             start += generator.normal(0, 0.7, len(start))
@@ -121,39 +125,50 @@ def by_nelder_mead(objective: Objective, starts: list[Array]) -> list[Point]:
     return [run(start) for start in starts]
 
 
-def _best_neighbour(objective: Objective, point: Point) -> Point:
-    """The best of steps along each principal direction, and of a scan along each coordinate.
+def scan(objective: Objective, point: Point, errors: Array) -> Point:
+    """The best of several steps along each coordinate, in units of `errors`.
 
-    The scan finds the cusps that modes make where a prior and a likelihood nearly cancel.
+    This finds the cusps that read-outs make where a prior and a likelihood nearly cancel.
     """
-    position, information = point.position, objective.slope(point.position).information
-    errors = 1 / np.sqrt(np.maximum(np.diag(information), 4))
-    moves = np.outer([*_SCAN, *-_SCAN], errors)
-    moves = (position + moves).clip(objective.lower, objective.upper) - position
+    position = point.position
+    moves = (position + np.outer([*_SCAN, *-_SCAN], errors)).clip(
+        objective.lower, objective.upper
+    ) - position
     gains = np.array([objective.gains(position, move) for move in moves])
-    best = moves[gains.argmax(axis=0), np.arange(len(position))] * (gains.max(axis=0) > 0)
-    alone = best * (np.arange(len(position)) == gains.max(axis=0).argmax())
-    principal = 0.3 * _axes(information).T
-    places = position + np.vstack([best, alone, principal, -principal])
-    places = places.clip(objective.lower, objective.upper)
+    together = moves[gains.argmax(axis=0), np.arange(len(position))] * (gains.max(axis=0) > 0)
+    alone = together * (np.arange(len(position)) == gains.max(axis=0).argmax())
+    return _best_of(objective, point, np.array([together, alone]))
+
+
+def coordinate_errors(information: Array) -> Array:
+    """Each coordinate's standard error with the others held, but no more than ½."""
+    return 1 / np.sqrt(np.maximum(np.diag(information), 4))
+
+
+def _best_of(objective: Objective, point: Point, moves: Array) -> Point:
+    places = (point.position + moves).clip(objective.lower, objective.upper)
     return highest([point, *(Point(objective.value(place), place) for place in places)])
 
 
-def settle(objective: Objective, point: Point, move: bool = True) -> tuple[Point, bool]:
-    """Polish a point, unless not to `move`. It has converged if nothing near it is better."""
-    for attempt in count():
+def _best_neighbour(objective: Objective, point: Point) -> Point:
+    information = objective.slope(point.position).information
+    principal = 0.3 * _axes(information).T
+    scanned = scan(objective, point, coordinate_errors(information))
+    return highest([scanned, _best_of(objective, point, np.vstack([principal, -principal]))])
+
+
+def settle(objective: Objective, point: Point) -> tuple[Point, bool]:
+    """Polish a point. It has converged if nothing near it is better."""
+    for _ in range(12):
         top = climb(objective, point.position, 1e-4)
-        neighbour = _best_neighbour(objective, top if move else point)
-        if not move:
-            return point, max(top.value, neighbour.value) - point.value < _CONVERGED
-        if neighbour.value - top.value < _CONVERGED or attempt == 10:
-            break
-        point = neighbour
-    return neighbour, neighbour.value - top.value < _CONVERGED
+        point = _best_neighbour(objective, top)
+        if point.value - top.value < _CONVERGED:
+            return point, True
+    return point, False
 
 
 def standard_errors(objective: Objective, position: Array) -> Array:
-    """On the search scale, from the observed curvature. NaN at a bound, infinite if unconstrained."""
+    """On the search scale, from the observed curvature: NaN at a bound, infinite on a flat."""
     inside = unblocked(objective, position, np.zeros_like(position))
     gradient, information = objective.slope(position)
     curvature = np.zeros_like(information)

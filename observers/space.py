@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -56,7 +57,7 @@ class Space:
         self.parameters = parameters
         self.entries = [(p, condition) for p in parameters for condition in design.conditions(p)]
         ends = np.cumsum([0, *(len(design.conditions(p)) for p in parameters)])
-        self.slices = [slice(start, end) for start, end in zip(ends, ends[1:], strict=False)]
+        self.slices = [slice(start, end) for start, end in pairwise(ends)]
         held = [lookup(fixed, p.name, condition) for p, condition in self.entries]
         self.free = np.array([value is None for value in held])
         self._least, self._most = np.array(
@@ -83,6 +84,14 @@ class Space:
         flat[self.free] += np.where(position <= self.lower, -np.inf, 0)
         flat[self.free] += np.where(position >= self.upper, np.inf, 0)
         return flat.clip(self._least, self._most)
+
+    def belongs_to(self, parameter: Parameter) -> Array:
+        return np.array([each is parameter for each, _ in self.entries])
+
+    def upper_with(self, parameter: Parameter, most: float) -> Array:
+        """The upper bounds, with one parameter's lowered if its lower bound allows."""
+        own = self.belongs_to(parameter) & (self._least < most)
+        return self._scaled(np.where(own, self._most.clip(max=most), self._most))[self.free]
 
     def unflatten(self, flat: Array) -> Values:
         return {p.name: flat[own] for p, own in zip(self.parameters, self.slices, strict=True)}

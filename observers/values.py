@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from observers.parameters import Parameter
 from observers.space import check_constraints, lookup
 from observers.structure import Structure
 
-Parameters = Mapping[str, Any] | pd.DataFrame
+Parameters: TypeAlias = Mapping[str, Any] | pd.DataFrame
 """`{"lapse": 0.02, "kappa_prior": {80: 0.7, 10: 30}}`, or a table like `parameters.csv`."""
 
 
@@ -50,7 +50,7 @@ def _from_table(table: pd.DataFrame, observer: str, subject: str) -> dict[str, A
 
 
 def _flattened(parameters: Mapping[str, Any]) -> dict[str, float]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in parameters.items():
         by_level = isinstance(value, Mapping)
         flat |= {f"{name}[{level}]": v for level, v in value.items()} if by_level else {name: value}
@@ -63,7 +63,7 @@ def _flattened(parameters: Mapping[str, Any]) -> dict[str, float]:
 
 
 def _typical(parameter: Parameter, design: Design) -> Array:
-    """Like the paper's subjects: evidence grows with coherence, and priors are a little too broad."""
+    """Like the paper's subjects: evidence grows with coherence, and priors are too broad."""
     if parameter.name == "kappa_evidence" and not isinstance(design.coherences[0], str):
         return np.minimum(2 * (np.array(design.coherences) / 0.06) ** 1.8, 60)
     if parameter.name == "kappa_prior":

@@ -6,6 +6,7 @@ import pandas as pd
 from likelihoods.bank import PAPER_COHERENCES
 from motionsim import InputError, limits
 from motionsim.circular import difference
+from motionsim.dots import random_stream
 from observers.trials import Trials
 
 _MEAN = 225.0
@@ -20,7 +21,7 @@ def paper_design(trials: int = 8000, seed: int = 0) -> Trials:
     if trials < 1:
         raise InputError(f"Cannot simulate {trials} trials; expected at least one.")
     limits.ROWS.check(trials)
-    generator = np.random.default_rng(seed)
+    generator = np.random.default_rng(random_stream(seed, 0, 3))  # apart from a simulation's own
     block, trial = divmod(np.arange(trials), _BLOCK)
     width = np.array(_WIDTHS)[block % len(_WIDTHS)]
     direction = np.empty(trials)

@@ -33,13 +33,18 @@ def reproduce(trials: Trials, more: Iterable[str | Observer] = (), **options: An
     """Fit the published observers and any `more`. Fits are cached as they finish."""
     options |= {"resume": True}
     result = fit(["published", *more], trials, **options)
-    plain = {name: options[name] for name in options.keys() - {"fixed", "bounds", "folds"}}
+    plain = {
+        name: options[name]
+        for name in options.keys() - {"fixed", "bounds", "folds", "per_condition"}
+    }
     halves = [fit("switching", half, **plain) for half in analyses.split_in_halves(trials)]
     chosen = [subject for subject in trials.subjects if subject in published.CHAN_AIC]
     chan = fit(
         published.CHAN_OBSERVERS,
         trials.select(chosen or trials.subjects),
-        **plain | {"per_condition": True, "fixed": {"lapse": 0}},
+        per_condition=True,
+        fixed={"lapse": 0},
+        **plain,
     )
 
     ours = result.comparison().query("criterion == 'aic'")

@@ -85,7 +85,7 @@ def estimate_spreads(
     result: FitResult, observer: str, coherence: Any, ax: Axes | None = None
 ) -> Axes:
     """Standard deviations: dots are data and lines the observer."""
-    ax = style.axes(ax, "", "Standard deviation of estimates (deg)")
+    ax = style.axes(ax, "", "Standard deviation (deg)")
     _against_direction(result, observer, coherence, ax, lambda _, counts: spread(counts))
     ax.set_ylim(bottom=0)
     return ax

@@ -68,6 +68,6 @@ def bank_report(bank: Bank) -> Report:
     lengths = bank.summary()["resultant_length"]
     finding = (
         f"This bank holds {bank.samples:,} stimuli at each of {len(bank.coherences)} coherence(s). "
-        f"The mean resultant length of its evidence runs from {lengths.min():.3f} to {lengths.max():.3f}."
+        f"Its mean resultant length runs from {lengths.min():.3f} to {lengths.max():.3f}."
     )
     return Report(f"A {bank.kind} bank", [finding], [], sections_of(bank, True), bank.describe())

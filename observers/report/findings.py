@@ -71,7 +71,7 @@ def trust(fits: pd.DataFrame, parameters: pd.DataFrame) -> list[str]:
         found.append(f"{failed.sum()} of {len(fits)} fits did not converge: {named(failed)}.")
     if (lonely := (fits["starts_agreed"] == 1) & (fits["starts"] > 1)).any():
         found.append(
-            f"Only one start reached the best optimum of {named(lonely)}. Try more --starts."
+            f"Only one start reached the best optimum of {named(lonely)}. Try more starts."
         )
     if len(bound := parameters[parameters["at_bound"]]):
         counts = (f"{name} ({count})" for name, count in bound["parameter"].value_counts().items())
@@ -80,8 +80,8 @@ def trust(fits: pd.DataFrame, parameters: pd.DataFrame) -> list[str]:
         )
     if (error := 2 * fits["monte_carlo_se"].max()) > 0:
         found.append(
-            f"Banks are finite, which leaves a Monte Carlo standard error of up to {error:.0f} in a "
-            "subject's AIC. More --samples lower it."
+            f"Finite banks leave a Monte Carlo standard error of up to {error:.0f} in a "
+            "subject's AIC. More samples lower it."
         )
     return found
 

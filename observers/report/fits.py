@@ -74,6 +74,7 @@ def _histograms(result: FitResult, observers: list[str]) -> Section:
     stimuli, _ = errors(result, None)
     stimuli = stimuli[stimuli["coherence"] == coherences[0]]
     reach = stimuli["offset"].abs().groupby(stimuli["prior"]).max()
+    choices: list[tuple]
     if result.trials.has_prior and reach.max() >= 30:
         # Two peaks show best when the evidence is weak and far from the prior's mean.
         centres = np.rint(reach.max() * np.array([1 / 3, 1 / 2, 2 / 3]) / 10) * 10
@@ -138,7 +139,7 @@ def fit_report(
         _parameters(result, order[0]),
     ]
 
-    for bank in _banks(result):
+    for bank in sorted(_banks(result), key=lambda bank: bank.kind):
         sections += sections_of(bank, with_stimulus)
 
     tables = {

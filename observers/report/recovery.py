@@ -17,9 +17,9 @@ def recovery_report(recovery: Recovery) -> Report:
     found = np.diag(confusion)
     gaps = parameters["z"].dropna().abs()
     findings = [
-        f"Of {len(fits.trials.subjects)} simulated subjects, {found.mean():.0%} were best fitted by "
-        f"the observer that generated them. {(gaps < Z_95).mean():.0%} of parameters lie within 1.96 "
-        "standard errors of their true values, where 95% is expected."
+        f"Of {len(fits.trials.subjects)} simulated subjects, {found.mean():.0%} were best "
+        f"fitted by the observer that generated them. {(gaps < Z_95).mean():.0%} of parameters lie "
+        "within 1.96 standard errors of their true values, where 95% is expected."
     ]
     if (found < 0.8).any():
         findings.append(
@@ -33,7 +33,7 @@ def recovery_report(recovery: Recovery) -> Report:
         ),
         Section(
             "Parameter recovery",
-            "Fitted values under the generating observer, with standard errors. Dotted lines are equality.",
+            "Under the generating observer, with standard errors. Dotted lines are equality.",
             [
                 Panel(name, partial(plot.recovered, recovery, name))
                 for name in parameters["parameter"].unique()

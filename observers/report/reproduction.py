@@ -17,7 +17,8 @@ def reproduction_report(reproduction: Reproduction) -> Report:
     report.title = "Laquitaine & Gardner (2018) and Chan (2024), refitted"
     report.findings.append(
         f"Judged by 95% intervals over subjects, {better} of the other {len(rivals)} observers fit "
-        f"better than switching, {worse} fit worse, and {len(rivals) - better - worse} cannot be told from it."
+        f"better than switching, {worse} fit worse, "
+        f"and {len(rivals) - better - worse} cannot be told from it."
     )
     chan = reproduction.chan_fits
     report.cautions += [

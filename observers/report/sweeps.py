@@ -60,11 +60,12 @@ def sweep_report(sweep: Sweep) -> Report:
                 f" (95% interval {second['ci_low']:,.0f} to {second['ci_high']:,.0f})"
                 * pd.notna(second["ci_low"])
             )
-            lead += f". Each setting moves the mean {criterion}: {_effects(table, keys, 'mean_difference', 0)}."
+            effects = _effects(table, keys, "mean_difference", 0)
+            lead += f". Each setting moves the mean {criterion}: {effects}."
         findings.insert(0, lead)
         cautions += sweep.notes + trust(sweep.fits, sweep.parameters)
         panel = Panel("sweep fits", partial(plot.sweep_fits, sweep), min(len(table), ROWS_MOST) + 2)
-        text = "Mean differences from the best point over subjects. Wide axes are logarithmic beyond 100."
+        text = "Mean differences over subjects. Wide axes are logarithmic beyond 100."
         sections.insert(0, Section("Fits", text, [panel], {"Differences": table}))
         tables |= {"fits": sweep.fits, "parameters": sweep.parameters, "comparison": table}
     return Report("A sweep over assumptions", findings, cautions, sections, sweep.settings, tables)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from observers.trials import cells
 from observers.trials.sheets import Sheet, read_sheet
 from observers.trials.table import ONE_LEVEL, Trials
 
-Source = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame
 _BLOCK_ROLES = ("experiment", "session", "block")
 
 

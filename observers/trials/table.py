@@ -102,7 +102,8 @@ class Trials:
     def __repr__(self) -> str:
         return (
             f"<{len(self):,} trials: {len(self.subjects)} subject(s), "
-            f"coherences {as_text(self.levels('coherence'))}, priors {as_text(self.levels('prior'))}>"
+            f"coherences {as_text(self.levels('coherence'))}, "
+            f"priors {as_text(self.levels('prior'))}>"
         )
 
     def _repr_html_(self) -> str:
