@@ -1,0 +1,111 @@
+import json
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+
+import pandas as pd
+import pytest
+
+from likelihoods import motion_energy, motion_energy_bank
+from motionsim import FilterBank, InputError, Setup
+from motionsim.parallel import cluster, reporting
+from observers import fit, fitting, sweep
+
+VARY = {"filters.pooling": ["centre", "full"], "filters.temporal_frequencies": [2, "1:4"]}
+
+
+def test_each_point_has_its_own_bank_and_fit_and_is_cached(trials, monkeypatch):
+    result = sweep(VARY, trials, "switching+motion-energy", samples=300)
+    assert len(result.table) == 4 * 3
+    row = result.table.iloc[3]
+    filters = FilterBank(pooling="centre", temporal_frequencies=(1, 4))
+    assert (
+        row["resultant_length"]
+        == motion_energy_bank(filters=filters, samples=300).summary()["resultant_length"][0]
+    )
+    assert (
+        row["aic"]
+        == fit("switching+motion-energy", trials, setup=Setup(filters=filters), samples=300).table[
+            "aic"
+        ][0]
+    )
+    assert result.comparison["mean_difference"].tolist() == pytest.approx(
+        sorted(result.fits["aic"] - result.fits["aic"].min())
+    )
+
+    monkeypatch.setattr(motion_energy, "_responses", None)
+    monkeypatch.setattr(fitting, "estimate", None)
+    assert sweep(VARY, trials, "switching+motion-energy", samples=300).table.equals(result.table)
+
+
+def test_a_failed_point_loses_no_other():
+    result = sweep({"filters.temporal_frequencies": [2, 70, 4]}, samples=100)
+    assert result.banks["filters.temporal_frequencies"].unique().tolist() == ["2", "4"]
+    assert "Nyquist" in result.table["error"].iloc[-1]
+
+
+@pytest.mark.parametrize(
+    ("vary", "message"),
+    [
+        ({"filters.poling": ["full"]}, "filters.pooling"),
+        ({"filters.pooling": ["full", "center"]}, '"centre"'),
+        ({"dots.speed": range(100), "dots.size": range(100)}, "limit"),
+        ({}, "Nothing varies"),
+    ],
+)
+def test_a_mistaken_grid_is_refused_at_once(vary, message):
+    with pytest.raises(InputError, match=message):
+        sweep(vary)
+
+
+@pytest.fixture
+def dask(tmp_path):
+    """A real scheduler and two workers on loopback, each in a folder of its own."""
+    with ExitStack() as stack:
+
+        def start(name, *arguments):
+            (tmp_path / name).mkdir()
+            line = [
+                sys.executable,
+                "-m",
+                "dask",
+                *arguments,
+                "--host",
+                "127.0.0.1",
+                "--no-dashboard",
+                "--dashboard-address",
+                "127.0.0.1:0",
+            ]
+            process = stack.enter_context(
+                subprocess.Popen(line, cwd=tmp_path / name, stderr=subprocess.DEVNULL)
+            )
+            stack.callback(process.kill)
+            return process
+
+        notice = tmp_path / "scheduler.json"
+        scheduler = start("scheduler", "scheduler", "--port", "0", "--scheduler-file", notice)
+        while not (notice.exists() and notice.read_text().endswith("}")):
+            assert scheduler.poll() is None
+            time.sleep(0.05)
+        address = json.loads(notice.read_text())["address"]
+        yield (
+            address,
+            [start(name, "worker", address, "--nthreads", "1", "--no-nanny") for name in "ab"],
+        )
+
+
+def test_a_cluster_gives_the_same_table_when_a_worker_dies(dask, trials, tmp_path):
+    address, workers = dask
+
+    def kill_midway(description, done, total):
+        if description == "Motion-energy bank" and done == 3:
+            workers[0].kill()
+
+    arguments = {"filters.window": ["response", "stimulus"]}, trials, "switching+motion-energy"
+    with cluster(address), reporting(kill_midway):
+        remote = sweep(*arguments, samples=1500, cache=tmp_path / "cache")
+    assert workers[0].wait(5) != 0 and not list(tmp_path.glob("[ab]/**/*.h5"))
+    pd.testing.assert_frame_equal(
+        remote.table, sweep(*arguments, samples=1500).table, check_exact=True
+    )
