@@ -1,0 +1,68 @@
+"""Print Markdown tables of timings. Each group runs in a process of its own."""
+
+import os
+import sys
+from argparse import SUPPRESS, ArgumentParser
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.measure import watch
+
+GROUPS = "banks", "movies", "single_fits", "scaling", "features", "commands"
+
+
+def run_group(name, trials):
+    if name in ("banks", "movies"):
+        from benchmarks import peers
+
+        getattr(peers, name)()
+    elif name == "commands":
+        from benchmarks.commands import commands
+
+        commands(trials)
+    else:
+        from benchmarks import python_api
+
+        getattr(python_api, name)(trials)
+
+
+def write_simulated(path):
+    from observers import Observer, paper_design
+    from observers.recovery import pooled, simulate_subject
+
+    observer = Observer("switching-posterior")
+    subjects = (
+        simulate_subject(observer, paper_design(7000, n), str(n), None, n)[0] for n in range(12)
+    )
+    pooled(subjects, "").save(path)
+
+
+def main():
+    parser = ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=GROUPS, default=GROUPS)
+    parser.add_argument("--trials", help="a file of trials; by default, 12 simulated subjects")
+    parser.add_argument("--inside", action="store_true", help=SUPPRESS)
+    options = parser.parse_args()
+    if options.inside:
+        run_group(*options.only, options.trials)
+        return
+    with TemporaryDirectory() as folder:
+        trials = options.trials or Path(folder, "trials.csv")
+        if not options.trials:
+            write_simulated(trials)
+        for name in options.only:
+            line = [
+                sys.executable,
+                "-m",
+                "benchmarks",
+                "--inside",
+                "--only",
+                name,
+                "--trials",
+                trials,
+            ]
+            _, peak = watch(line, env=os.environ | {"MOTIONSIM_CACHE": folder})
+            print(f"\nPeak memory of this group: {peak:,.0f} MB.", flush=True)
+
+
+main()
