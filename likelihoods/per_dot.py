@@ -32,7 +32,7 @@ KAPPAS = (0.1, 0.2, 0.5, 1, 1.5, 2, 3, 5, 10, 20, 50, 100, 200)
 """Where the bank lists likelihood peaks, for inspection."""
 _QUANTILES = 2**16
 _ROUGH_SAMPLES = 1000
-_KEPT_BYTES = 60_000_000
+_KEPT = {False: 3, True: 40}  # sets of curves, full and rough, that outlive a fit
 _kept: dict[bool, OrderedDict[Hashable, SampledCurves]] = {
     False: OrderedDict(),
     True: OrderedDict(),
@@ -111,7 +111,7 @@ class PerDotEvidence(Evidence):
                 log_likelihoods(*dots, self.coherences[level], value), self._rough
             )
         kept[place] = curves
-        while len(kept) > max(_KEPT_BYTES // curves.log_curves.nbytes, 3):
+        while len(kept) > _KEPT[self._rough]:
             kept.popitem(last=False)
         if self._group is None:
             return curves

@@ -19,10 +19,8 @@ app = typer.Typer(
     epilog=fits.OBSERVER_NAMES,
 )
 _ABOUT_OBSERVERS: list[Any] = [fits.fit, fits.simulate, fits.recover, fits.reproduce, fits.sweep]
-for command in (
-    fits.demo, stimuli.bank, stimuli.inspect, *_ABOUT_OBSERVERS,
-    stimuli.stimulus, stimuli.energy, stimuli.filters,
-):  # fmt: skip
+_FIRST: list[Any] = [fits.demo, stimuli.bank, stimuli.inspect]
+for command in (*_FIRST, *_ABOUT_OBSERVERS, stimuli.stimulus, stimuli.energy, stimuli.filters):
     app.command(epilog=fits.OBSERVER_NAMES * (command in _ABOUT_OBSERVERS))(with_groups(command))
 
 

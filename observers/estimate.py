@@ -20,6 +20,7 @@ from observers.structure import Structure
 from observers.trials import Trials
 
 _RIVAL_WITHIN = 30.0  # nats on rough tables, within which an optimum may really be the best
+_REFINING_GAINS = 6.0  # nats that leaving the tables is seldom seen to exceed
 # Sharper motor noise lets a search chase ripples of the 1° grid. The last polish may exceed it.
 _SEARCHED_KAPPA_MOTOR = 1000.0
 _SAMPLED_NUDGE = 0.01  # wide enough that single samples changing bins do not set the gradient
@@ -164,7 +165,12 @@ def _refine(
         distinct = all(abs(point.value - rival.value) > 1 for rival in rivals)
         if distinct and point.value > found[0].value - _RIVAL_WITHIN and len(rivals) < 3:
             rivals.append(point)
-    best = search.highest([climb(objective, rival.position, 0.03, 20) for rival in rivals])
+    direct = [Point(objective.value(rival.position), rival.position) for rival in rivals]
+    best, *others = sorted(direct, key=lambda point: -point.value)
+    best = climb(objective, best.position, 0.03, 20)
+    for other in others:
+        if other.value > best.value - _REFINING_GAINS:
+            best = search.highest([best, climb(objective, other.position, 0.03, 20)])
     for position in simpler:
         if objective.value(position) > best.value:
             best = climb(objective, position, 0.03, 20)

@@ -23,7 +23,6 @@ from observers.tables import shared_table
 Result = TypeVar("Result")
 _POINT_KAPPA = 1e9  # puts all of a prior's mass on its mean
 _ZERO = np.zeros(1, int)
-_REMEMBERED = 5  # of each stage: enough for a point and its neighbours in a derivative
 
 
 class Model:
@@ -81,12 +80,14 @@ class Model:
             found["kappa_evidence"] = kappas[design.coherence]
         return found
 
-    def _recall(self, stage: Hashable, key: Hashable, compute: Callable[[], Result]) -> Result:
+    def _recall(
+        self, stage: Hashable, key: Hashable, compute: Callable[[], Result], most: int = 4
+    ) -> Result:
         """A derivative changes one parameter at a time, and most stages do not depend on it."""
         kept = self._memory.setdefault(stage, {})
         result = kept.pop(key, None)
         kept[key] = result = compute() if result is None else result
-        if len(kept) > (_REMEMBERED if self._searching else 1):
+        if len(kept) > (most if self._searching else 1):
             del kept[next(iter(kept))]
         return result
 
@@ -111,7 +112,7 @@ class Model:
 
     def _curves(self, level: int, value: float) -> Curves:
         coherence = self.design.coherences[level]
-        return self._recall(level, value, lambda: self.evidence.curves(coherence, value))
+        return self._recall(level, value, lambda: self.evidence.curves(coherence, value), most=2)
 
     def _is_tabulated(self, level: int) -> bool:
         return self.evidence.is_tabulated(self.design.coherences[level])

@@ -24,7 +24,7 @@ percepts (row, bin)."""
 
 _WIDTH = 3  # bins are merged in threes, which is finer than the samples can resolve
 _WIDE_BINS = BINS // _WIDTH
-_KEPT_ROWS = 400_000  # about 200 MB in all tables
+_KEPT_ROWS = 300_000  # about 150 MB in all tables
 _tables: dict[Hashable, "Table"] = {}
 _lock = Lock()
 
