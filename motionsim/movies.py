@@ -94,7 +94,12 @@ def _frames(path: Path, suffix: str) -> Iterator[Array]:
             for page in tiff.pages:
                 _check_size((1, *page.shape))
                 planes = page.asarray()
-                yield from planes if page.axes.startswith("S") else [planes]
+                if not page.axes.startswith("S"):
+                    yield planes
+                elif len(tiff.pages) == 1:  # three or four frames get saved as colour planes
+                    yield from planes
+                else:
+                    yield np.moveaxis(planes, 0, -1)
     elif suffix in _HDF5:
         import h5py
 

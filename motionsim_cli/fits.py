@@ -291,6 +291,12 @@ def sweep(
     coherence: Annotated[
         str | None, Option(metavar="LIST", help="Without trials. [default: 0.06,0.12,0.24]")
     ] = None,
+    one_at_a_time: Annotated[
+        bool,
+        Option(
+            "--one-at-a-time", help="Take the first values as a baseline, and try each other alone."
+        ),
+    ] = False,
     out: OutFolder = Path("results/sweep"),
     force: Force = False,
 ) -> None:
@@ -306,7 +312,8 @@ def sweep(
     grid = section(assumptions.changes(), "vary")
     grid |= {key: split(values) for key, values in pairs("--vary", "KEY=LIST", vary).items()}
     check_folder(out, force, trials or [])
-    keywords: dict[str, Any] = {"bank_seed": running.seed} | fitting.keywords(running)
+    keywords: dict[str, Any] = {"bank_seed": running.seed, "one_at_a_time": one_at_a_time}
+    keywords |= fitting.keywords(running)
     read = reading.read(trials) if trials else None
     with working(fitting.scheduler):
         result = observers.sweep(

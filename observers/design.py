@@ -52,7 +52,7 @@ class Design:
             pd.Index(levels[0]).get_indexer(table["coherence"]),
             pd.Index(levels[1]).get_indexer(table["prior"]),
             trials.bins("prior_mean"),
-            table["trial"].to_numpy() * learning,
+            table["trial"].to_numpy().clip(max=limits.ROWS.most) * learning,
             trials.bins("direction"),
             trials.bins("estimate"),
         ]

@@ -26,7 +26,7 @@ class Structure:
     def parse(cls, name: str) -> "Structure":
         first, *extras = (part.strip() for part in name.split("+"))
         if first not in RULES:
-            raise unknown("rule", first, RULES)
+            raise unknown("rule", first, [*RULES, "published"] if first != "published" else RULES)
         choices = [*SOURCES, "noise", *PRIOR_MODIFIERS, "learning"]
         for extra in extras:
             if extra not in choices:

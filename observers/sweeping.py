@@ -39,6 +39,27 @@ class Sweep:
     failures: pd.DataFrame
     settings: dict[str, str]
     notes: list[str]
+    baseline: dict[str, str] | None
+    """The point that the others each differ from in one setting, if the sweep is of that kind."""
+
+    def names(self, table: pd.DataFrame) -> list[str]:
+        """A short name for each row's point: its values, or how it differs from the baseline."""
+        rows = table[self.keys].to_dict("records")
+        if not self.baseline:
+            return [", ".join(row.values()) for row in rows]
+        changes = (row.items() - self.baseline.items() for row in rows)
+        return ["".join(f"{key}={value}" for key, value in each) or "baseline" for each in changes]
+
+    def effects(self, table: pd.DataFrame, measure: str) -> pd.Series:
+        """How far each setting moves a measure with the others held, on average; largest first."""
+        by_point = table.groupby(self.keys, as_index=False)[measure].mean().assign(_all=0)
+        sizes = {}
+        for key in self.keys:
+            groups = by_point.groupby(["_all", *(other for other in self.keys if other != key)])[
+                measure
+            ]
+            sizes[key] = (groups.max() - groups.min())[groups.size() > 1].mean()
+        return pd.Series(sizes).dropna().sort_values(ascending=False)
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -76,8 +97,14 @@ class Sweep:
 
     def summary(self) -> pd.DataFrame:
         if len(self.fits):
-            return self.comparison.drop(columns="criterion").round(1)
-        return self.banks[[*self.keys, "coherence", "resultant_length", "bias"]].round(3)
+            table = self.comparison.drop(columns="criterion").round(1)
+        else:
+            table = self.banks[[*self.keys, "coherence", "resultant_length", "bias"]].round(3)
+        if self.baseline:
+            return pd.concat(
+                [pd.Series(self.names(table), name="change"), table.drop(columns=self.keys)], axis=1
+            )
+        return table
 
     def __repr__(self) -> str:
         return self.summary().to_string(index=False, max_rows=60)
@@ -86,7 +113,9 @@ class Sweep:
         return self.summary().to_html(index=False, max_rows=60)
 
 
-def _points(vary: Mapping[str, Sequence[Any]], setup: Setup) -> list[dict[str, Any]]:
+def _points(
+    vary: Mapping[str, Sequence[Any]], setup: Setup, one_at_a_time: bool
+) -> list[dict[str, Any]]:
     check_keys(vary)
     for key, values in vary.items():
         if isinstance(values, str | int | float) or not len(values):
@@ -95,7 +124,7 @@ def _points(vary: Mapping[str, Sequence[Any]], setup: Setup) -> list[dict[str, A
         raise InputError(
             "Nothing varies. Name a setting, as in --vary filters.pooling=centre,full."
         )
-    limits.SWEEP_POINTS.check(prod(map(len, vary.values())))
+    limits.SWEEP_POINTS.check((sum if one_at_a_time else prod)(map(len, vary.values())))
     for key, values in vary.items():
         for value in values:
             try:
@@ -104,8 +133,11 @@ def _points(vary: Mapping[str, Sequence[Any]], setup: Setup) -> list[dict[str, A
                 raise
             except InputError:
                 continue  # it may work beside other values; if not, that point fails alone
-    distinct = [{_label(value): value for value in values}.values() for values in vary.values()]
-    return [dict(zip(vary, values, strict=True)) for values in product(*distinct)]
+    distinct = {key: list({_label(v): v for v in values}.values()) for key, values in vary.items()}
+    if one_at_a_time:
+        first = {key: values[0] for key, values in distinct.items()}
+        return [first, *(first | {key: v} for key, values in distinct.items() for v in values[1:])]
+    return [dict(zip(vary, values, strict=True)) for values in product(*distinct.values())]
 
 
 def _label(value: Any) -> str:
@@ -117,6 +149,7 @@ def sweep(
     trials: Trials | None = None,
     observers: str | Iterable[str] | None = None,
     *,
+    one_at_a_time: bool = False,
     setup: Setup | None = None,
     coherences: Iterable[float] | None = None,
     samples: int | None = None,
@@ -127,10 +160,11 @@ def sweep(
 ) -> Sweep:
     """Try every combination in `vary`, such as `{"filters.pooling": ["centre", "full"]}`.
 
+    With `one_at_a_time`, the first values are a baseline, and each other is tried alone.
     Banks and fits are cached, so a sweep resumes or extends without recomputing.
     """
     setup = setup or Setup()
-    points, chosen = _points(vary, setup), FitOptions(**options)
+    points, chosen = _points(vary, setup, one_at_a_time), FitOptions(**options)
     wanted: list[Observer] = []
     if trials is not None:
         if coherences is not None:
@@ -185,6 +219,9 @@ def sweep(
     settings |= {"samples": str(samples_each), "bank seed": str(bank_seed)}
     return Sweep(
         keys=list(vary),
+        baseline={key: _label(value) for key, value in points[0].items()}
+        if one_at_a_time
+        else None,
         failures=pd.DataFrame(failures),
         settings=settings | (chosen.describe() if wanted else {}),
         notes=trials.warnings() if trials else [],

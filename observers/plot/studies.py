@@ -1,5 +1,7 @@
 """Figures of sweeps, recovery and the reproduction of the paper."""
 
+from textwrap import fill
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -12,12 +14,9 @@ from observers.sweeping import Sweep
 ROWS_MOST = 40
 
 
-def point_names(table: pd.DataFrame, keys: list[str]) -> list[str]:
-    return [", ".join(values) for values in table[keys].to_numpy(str)]
-
-
-def key_names(sweep: Sweep) -> str:
-    return ", ".join(key.partition(".")[2] for key in sweep.keys)
+def _key_names(sweep: Sweep) -> str:
+    names = (key.partition(".")[2] for key in sweep.keys if not sweep.baseline)
+    return fill(", ".join(names), 34)
 
 
 def sweep_precision(
@@ -27,16 +26,14 @@ def sweep_precision(
     label = {"resultant_length": "Mean resultant length (1 is exact)", "bias": "Bias (deg)"}[
         measure
     ]
-    ax = style.axes(ax, label, style.text(key_names(sweep), 46))
+    ax = style.axes(ax, label, "", _key_names(sweep))
     groups = sweep.banks.groupby("coherence")
     for (coherence, own), colour in zip(groups, style.colours(len(groups)), strict=True):
         own = own[:ROWS_MOST]
         ax.plot(
             own[measure], range(len(own)), "o", color=colour, label=style.level(float(coherence))
         )
-    ax.set_yticks(
-        range(len(own)), [style.text(n) for n in point_names(own, sweep.keys)], fontsize="small"
-    )
+    ax.set_yticks(range(len(own)), [style.text(n) for n in sweep.names(own)], fontsize="small")
     ax.set_ylim(len(own) - 0.5, -0.5)
     ax.grid(axis="y", color="#e5e5e5")
     style.legend(ax, "Coherence")
@@ -46,10 +43,16 @@ def sweep_precision(
 def sweep_fits(sweep: Sweep, ax: Axes | None = None) -> Axes:
     """The 40 best fits, as differences from the very best."""
     table = sweep.comparison[:ROWS_MOST]
-    keys = sweep.keys + ["observer"] * (table["observer"].nunique() > 1)
+    names = sweep.names(table)
+    if table["observer"].nunique() > 1:
+        shared = set.intersection(*(set(name.split("+")[1:]) for name in table["observer"]))
+        rules = (
+            "+".join(p for p in name.split("+") if p not in shared) for name in table["observer"]
+        )
+        names = [f"{rule}: {name}" for rule, name in zip(rules, names, strict=True)]
     label = f"{CRITERION_NAMES[sweep.criterion]} above the best"
-    ax = style.axes(ax, label, style.text(key_names(sweep), 46))
-    intervals(ax, table, point_names(table, keys), "Mean and 95% interval")
+    ax = style.axes(ax, label, "", _key_names(sweep))
+    intervals(ax, table, names, "Mean and 95% interval")
     style.legend(ax)
     return ax
 

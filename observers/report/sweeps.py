@@ -12,17 +12,15 @@ from observers.report.page import Panel, Report, Section
 from observers.sweeping import Sweep
 
 
-def _point(row: pd.Series, keys: list[str]) -> str:
-    return ", ".join(f"{key}={row[key]}" for key in keys)
+def _point(sweep: Sweep, row: pd.Series) -> str:
+    if sweep.baseline:
+        return sweep.names(row.to_frame().T)[0]
+    return ", ".join(f"{key}={row[key]}" for key in sweep.keys)
 
 
-def _effects(table: pd.DataFrame, keys: list[str], measure: str, digits: int) -> str:
-    """How far each setting moves a measure, averaged over the other settings."""
-    means = {key: table.groupby(key)[measure].mean() for key in keys}
-    ranges = pd.Series({key: own.max() - own.min() for key, own in means.items()})
-    return ", ".join(
-        f"{key} by {size:,.{digits}f}" for key, size in ranges.sort_values(ascending=False).items()
-    )
+def _effects(sweep: Sweep, table: pd.DataFrame, measure: str, digits: int) -> str:
+    sizes = sweep.effects(table, measure)
+    return ", ".join(f"{key} by {size:,.{digits}f}" for key, size in sizes.items()) or "none does"
 
 
 def sweep_report(sweep: Sweep) -> Report:
@@ -31,11 +29,11 @@ def sweep_report(sweep: Sweep) -> Report:
     lengths = banks.groupby(keys, as_index=False)["resultant_length"].mean()
     sharpest = lengths.loc[lengths["resultant_length"].idxmax()]
     findings = [
-        f"Decoding is most precise with {_point(sharpest, keys)}. Each setting moves the mean "
-        f"resultant length: {_effects(banks, keys, 'resultant_length', 3)}."
+        f"Decoding is most precise with {_point(sweep, sharpest)}. Each setting moves the mean "
+        f"resultant length: {_effects(sweep, banks, 'resultant_length', 3)}."
     ]
     cautions = [
-        f"Failed at {_point(row, keys)}: {row['error']}" for _, row in sweep.failures.iterrows()
+        f"Failed at {_point(sweep, row)}: {row['error']}" for _, row in sweep.failures.iterrows()
     ]
     panels = [
         Panel(measure, partial(plot.sweep_precision, sweep, measure), rows)
@@ -51,7 +49,7 @@ def sweep_report(sweep: Sweep) -> Report:
             CRITERION_NAMES[sweep.criterion].replace("Held", "held"),
         )
         lead = (
-            f"By {criterion}, {table['observer'][0]} fits best with {_point(table.iloc[0], keys)}."
+            f"By {criterion}, {table['observer'][0]} fits best with {_point(sweep, table.iloc[0])}."
         )
         if len(table) > 1:
             second = table.iloc[1]
@@ -60,7 +58,7 @@ def sweep_report(sweep: Sweep) -> Report:
                 f" (95% interval {second['ci_low']:,.0f} to {second['ci_high']:,.0f})"
                 * pd.notna(second["ci_low"])
             )
-            effects = _effects(table, keys, "mean_difference", 0)
+            effects = _effects(sweep, table, "mean_difference", 0)
             lead += f". Each setting moves the mean {criterion}: {effects}."
         findings.insert(0, lead)
         cautions += sweep.notes + trust(sweep.fits, sweep.parameters)

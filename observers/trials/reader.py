@@ -128,6 +128,7 @@ def _assemble(table: pd.DataFrame, period: int) -> Trials:
             "There is no prior_mean column, so each prior's mean is that of its directions."
         )
 
+    limits.SUBJECTS.check(table["subject"].nunique())
     block, earlier = _number_blocks(table)
     has_blocks = "block" in table or block.max() + 1 > table["subject"].nunique()
     table["block"], table["trial"] = block + 1, earlier

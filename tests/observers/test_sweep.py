@@ -109,3 +109,17 @@ def test_a_cluster_gives_the_same_table_when_a_worker_dies(dask, trials, tmp_pat
     pd.testing.assert_frame_equal(
         remote.table, sweep(*arguments, samples=1500).table, check_exact=True
     )
+
+
+def test_one_at_a_time_changes_one_setting_of_the_baseline():
+    result = sweep(VARY, one_at_a_time=True, coherences=[0.2], samples=300)
+    assert result.names(result.banks) == [
+        "baseline",
+        "filters.pooling=full",
+        "filters.temporal_frequencies=1:4",
+    ]
+    lengths = result.banks["resultant_length"]
+    assert (
+        result.effects(result.banks, "resultant_length")["filters.pooling"]
+        == lengths[1] - lengths[0]
+    )
