@@ -1,6 +1,7 @@
 """The entry point."""
 
 import sys
+from io import TextIOWrapper
 from typing import Annotated, Any
 
 import typer
@@ -43,6 +44,8 @@ def _options(
 
 def main() -> None:
     """Mistakes end in one message. Only our own faults show a traceback."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for consoles that lack κ or a name
     try:
         app()
     except (ValueError, OSError, MemoryError) as error:

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -69,7 +70,7 @@ def degrees(sheet: Sheet, role: str, units: str | None) -> Array:
 
 def label(cell: str) -> str:
     """Text as typed, but for the ".0" that software adds to whole numbers."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", restore(cell.strip()))
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", restore(normalize("NFC", cell.rstrip("\0").strip())))
 
 
 def level_label(cell: str) -> str:

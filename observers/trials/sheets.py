@@ -3,7 +3,7 @@
 import csv
 import gzip
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from operator import itemgetter
@@ -96,8 +96,21 @@ def _from_text(path: Path, mapping: Mapping[str, str]) -> Sheet:
             return max((header_likeness(row, mapping) for row in rows), default=(0, 0))
 
         delimiter = max(",;\t|", key=likeness)
-        reader = csv.reader(chain(top, text), delimiter=delimiter, skipinitialspace=True)
-        return _from_rows(str(path), "line", ((reader.line_num, row) for row in reader), mapping)
+        # Strict, or a stray quote would silently swallow the rows after it.
+        reader = csv.reader(
+            chain(top, text), delimiter=delimiter, skipinitialspace=True, strict=True
+        )
+        return _from_rows(str(path), "line", _numbered(path, reader), mapping)
+
+
+def _numbered(path: Path, reader: Any) -> Iterator[tuple[int, list[str]]]:
+    line = 1
+    try:
+        for row in reader:
+            yield line, row
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}, line {line}: {error}. Look for a stray quote.") from None
 
 
 def _from_workbook(path: Path, mapping: Mapping[str, str]) -> Sheet:

@@ -161,6 +161,10 @@ def with_cell(table, column, value):
         ),
         (lambda t: csv(t.assign(Estimate=1)), "could each be the estimate"),
         (lambda t: csv(t[:0]), "no trials"),
+        (
+            lambda t: with_cell(t.assign(note=""), "note", "Q").replace("Q", '"x'),
+            "line 6.*stray quote",
+        ),
         (lambda t: "", "empty"),
     ],
 )
