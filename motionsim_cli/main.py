@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from motionsim_cli import fits, stimuli
+from motionsim_cli import fits, stimuli, studies
+from motionsim_cli.observer_options import OBSERVER_NAMES
 from motionsim_cli.options import with_groups
 from motionsim_cli.terminal import say
 
@@ -17,12 +18,18 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    epilog=fits.OBSERVER_NAMES,
+    epilog=OBSERVER_NAMES,
 )
-_ABOUT_OBSERVERS: list[Any] = [fits.fit, fits.simulate, fits.recover, fits.reproduce, fits.sweep]
+_ABOUT_OBSERVERS: list[Any] = [
+    fits.fit,
+    fits.simulate,
+    studies.recover,
+    studies.reproduce,
+    studies.sweep,
+]
 _FIRST: list[Any] = [fits.demo, stimuli.bank, stimuli.inspect]
 for command in (*_FIRST, *_ABOUT_OBSERVERS, stimuli.stimulus, stimuli.energy, stimuli.filters):
-    app.command(epilog=fits.OBSERVER_NAMES * (command in _ABOUT_OBSERVERS))(with_groups(command))
+    app.command(epilog=OBSERVER_NAMES * (command in _ABOUT_OBSERVERS))(with_groups(command))
 
 
 def _print_version(wanted: bool) -> None:

@@ -8,6 +8,15 @@ import pandas as pd
 Z_95 = 1.96
 TIE = 0.2  # differences in a criterion that are within the optimiser's tolerance
 CRITERIA = ("aic", "bic", "held_out_deviance")
+HEADLINE_COLUMNS = [
+    "observer",
+    "criterion",
+    "mean_difference",
+    "ci_low",
+    "ci_high",
+    "subjects_won",
+    "monte_carlo_se",
+]
 
 
 def half_interval(values: pd.Series) -> float:

@@ -1,26 +1,23 @@
 """Fitting many observers to many subjects, simpler observers first."""
 
-import json
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
-from likelihoods.cache import cache_folder, code_digest, key_of
+from likelihoods.cache import cache_folder
 from likelihoods.evidence import Evidence
 from motionsim import Setup
-from motionsim.files import write_text
 from motionsim.parallel import run
 from motionsim.settings import as_text
+from observers import saved
 from observers.design import Design
-from observers.estimate import Estimate, Fit, assign_folds, estimate
+from observers.estimate import estimate
+from observers.folds import assign_folds
 from observers.observer import Observer, as_observers
 from observers.options import FitOptions
+from observers.record import Fit
 from observers.results import FitResult
 from observers.space import check_constraints
 from observers.structure import Structure
@@ -94,7 +91,7 @@ def fit(
     nodes: dict[str, _Node] = {}
     names = {_add(nodes, observer, observer.structure): observer.name for observer in wanted}
     units = dict(_units(trials, chosen))
-    saved = _Saved(cache_folder(cache) / "fits" if resume else None, units, chosen)
+    task_keys = {labels: saved.task_key(unit, chosen) for labels, unit in units.items() if resume}
 
     fits: dict[tuple[str, tuple[str, ...]], Fit] = {}
     depths = 1 + max(node.depth for node in nodes.values())
@@ -102,57 +99,23 @@ def fit(
         waiting, tasks = [], []
         for key, node in nodes.items():
             for labels, unit in units.items() if node.depth == depth else ():
-                if earlier := saved.load(node, labels):
+                path = None
+                if resume:
+                    path = saved.path_of(
+                        cache_folder(cache), task_keys[labels], node.structure, node.evidence
+                    )
+                if path and (earlier := saved.load(path)):
                     fits[key, labels] = earlier
                     continue
                 nested = [(fits[other, labels].values, equal) for other, equal in node.nested]
-                waiting.append((key, labels))
+                waiting.append((key, labels, path))
                 tasks.append(partial(estimate, node.structure, node.evidence, unit, chosen, nested))
         # Starting processes takes longer than a few fits do.
         workers = 1 if jobs is None and len(nodes) * len(units) < 8 else jobs
         results = run(tasks, f"Fitting, stage {depth + 1} of {depths}", workers)
-        for result, (key, labels) in zip(results, waiting, strict=True):
+        for result, (key, labels, path) in zip(results, waiting, strict=True):
             fits[key, labels] = result
-            saved.save(nodes[key], labels, result)
+            if path:
+                saved.save(path, result)
     kept = {(name, labels): fits[key, labels] for key, name in names.items() for labels in units}
     return FitResult(trials, {observer.name: observer for observer in wanted}, kept, chosen)
-
-
-class _Saved:
-    """Finished fits, each under a key made from everything that determines it."""
-
-    def __init__(
-        self, folder: Path | None, units: dict[tuple[str, ...], Trials], options: FitOptions
-    ) -> None:
-        self._folder, self._keys = folder, {}
-        for labels, unit in units.items() if folder else ():
-            rows = sha256(pd.util.hash_pandas_object(unit.table).to_numpy().tobytes()).hexdigest()
-            maths = code_digest("motionsim", "likelihoods", "observers")
-            self._keys[labels] = key_of(
-                rows, unit.period, unit.has_prior, options.model_dump(), maths
-            )
-
-    def _path(self, node: _Node, labels: tuple[str, ...]) -> Path | None:
-        structure = node.structure
-        functions = [structure.rule.mix, *(modifier.reshape for modifier in structure.modifiers)]
-        built_in = all(f.__module__ in ("observers.rules", "observers.priors") for f in functions)
-        if not (self._folder and built_in):  # the key cannot see changes to a user's own code
-            return None
-        return (
-            self._folder / f"{key_of(self._keys[labels], structure.name, node.evidence.key)}.json"
-        )
-
-    def load(self, node: _Node, labels: tuple[str, ...]) -> Fit | None:
-        if path := self._path(node, labels):
-            with suppress(OSError, ValueError, TypeError):  # absent or damaged: fit again
-                checksum, fields = json.loads(path.read_bytes())
-                if checksum == key_of(path.name, fields):
-                    return Fit(
-                        **fields | {"estimates": [Estimate(**e) for e in fields["estimates"]]}
-                    )
-        return None
-
-    def save(self, node: _Node, labels: tuple[str, ...], result: Fit) -> None:
-        if path := self._path(node, labels):
-            fields = asdict(result)
-            write_text(path, json.dumps([key_of(path.name, fields), fields]))

@@ -16,10 +16,10 @@ from motionsim.errors import unknown
 from motionsim.settings import as_text
 from observers.compare import compare
 from observers.design import Design, Values
-from observers.estimate import Fit
 from observers.model import Model
 from observers.observer import Observer
 from observers.options import FitOptions
+from observers.record import Fit
 from observers.rules import prior_mean, prior_sample
 from observers.trials import Trials
 

@@ -1,6 +1,5 @@
 """Finding the highest of several optima, and checking that it is one."""
 
-import warnings
 from collections.abc import Iterator
 from itertools import cycle
 
@@ -9,6 +8,7 @@ import numpy as np
 from motionsim.circular import Array
 from observers.climb import Point, climb, unblocked
 from observers.objective import Objective
+from observers.starts import spread_starts
 
 SAME_OPTIMUM = 0.25  # nats
 _CLIMB_TOLERANCE = 0.01
@@ -59,7 +59,7 @@ def _further_starts(
         elif kind == "far":
             start += generator.normal(0, 2.5, len(start)) * (generator.random(len(start)) < 0.35)
         else:
-            start = objective.space.spread_starts(1, generator)[0]
+            start = spread_starts(objective.space, 1, generator)[0]
             start += generator.normal(0, 0.7, len(start))
         yield start.clip(objective.lower, objective.upper)
 
@@ -68,61 +68,6 @@ def _axes(curvature: Array) -> Array:
     """Principal directions as columns, each one standard error long, but no longer than ½."""
     sizes, directions = np.linalg.eigh(curvature)
     return directions / np.sqrt(np.maximum(sizes, 4))
-
-
-def by_cma(
-    objective: Objective, starts: list[Array], generator: np.random.Generator
-) -> list[Point]:
-    with warnings.catch_warnings(action="ignore"):
-        import cma
-
-    def run(start: Array) -> Point:
-        options = {
-            # Its own seed option would reseed NumPy for the whole process.
-            "seed": np.nan,
-            "randn": lambda *shape: generator.standard_normal(shape),
-            "tolfun": 1e-3,
-            "maxfevals": 20_000,
-            "verbose": -9,
-        }
-        best = Point(objective.value(start), start)
-        strategy = cma.CMAEvolutionStrategy(np.resize(start, max(len(start), 2)), 0.7, options)
-        while not strategy.stop():
-            offspring = np.array(strategy.ask())
-            wanted = offspring[:, : len(start)]
-            allowed = wanted.clip(objective.lower, objective.upper)
-            points = [Point(objective.value(position), position) for position in allowed]
-            outside = ((wanted - allowed) ** 2).sum(axis=1)
-            strategy.tell(
-                list(offspring), [o - p.value for o, p in zip(outside, points, strict=True)]
-            )
-            best = highest([best, *points])
-        return best
-
-    return [run(start) for start in starts]
-
-
-def by_nelder_mead(objective: Objective, starts: list[Array]) -> list[Point]:
-    from scipy.optimize import Bounds, minimize
-
-    def run(start: Array) -> Point:
-        steps = np.diag(np.where(start + 0.5 > objective.upper, -0.5, 0.5))
-        result = minimize(
-            lambda position: -objective.value(position),
-            start,
-            method="Nelder-Mead",
-            bounds=Bounds(objective.lower, objective.upper),
-            options={
-                "initial_simplex": np.vstack([start, start + steps]),
-                "adaptive": len(start) > 2,
-                "xatol": 1e-2,
-                "fatol": 1e-4,
-                "maxfev": 1000 * len(start),
-            },
-        )
-        return Point(-result.fun, result.x)
-
-    return [run(start) for start in starts]
 
 
 def scan(objective: Objective, point: Point, errors: Array) -> Point:

@@ -105,12 +105,3 @@ class Space:
         for parameter, own in zip(self.parameters, self.slices, strict=True):
             flat[own] = values.get(parameter.name, parameter.middle)
         return self._scaled(flat.clip(self._least, self._most))[self.free]
-
-    def spread_starts(self, count: int, generator: np.random.Generator) -> list[Array]:
-        """A Latin hypercube over the typical ranges, with a parameter's conditions alike."""
-        draws = {}
-        for parameter in self.parameters:
-            low, high = parameter.to_scale(parameter.typical)
-            shares = (generator.permutation(count) + generator.random(count)) / count
-            draws[parameter.name] = parameter.from_scale(low + (high - low) * shares)
-        return [self.position({name: d[at] for name, d in draws.items()}) for at in range(count)]

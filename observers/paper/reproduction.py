@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from observers.compare import HEADLINE_COLUMNS
 from observers.fitting import fit
 from observers.observer import Observer
 from observers.paper import analyses, published
@@ -48,9 +49,7 @@ def reproduce(trials: Trials, more: Iterable[str | Observer] = (), **options: An
     )
 
     ours = result.comparison().query("criterion == 'aic'")
-    ours = ours[
-        ["observer", "mean_difference", "ci_low", "ci_high", "subjects_won", "monte_carlo_se"]
-    ]
+    ours = ours[HEADLINE_COLUMNS].drop(columns="criterion")
     slopes, attraction = analyses.slopes(trials), analyses.attraction(trials)
     learning = analyses.learning(result)
     summary = [

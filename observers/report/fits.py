@@ -6,6 +6,7 @@ import numpy as np
 
 from likelihoods import Bank
 from observers import plot
+from observers.compare import HEADLINE_COLUMNS
 from observers.plot.estimates import errors
 from observers.report.banks import sections_of
 from observers.report.findings import cautions, findings, ranking
@@ -13,16 +14,6 @@ from observers.report.page import Panel, Report, Section
 from observers.results import FitResult
 
 _COHERENCES_SHOWN = 3
-_COMPARED = [
-    "observer",
-    "criterion",
-    "mean_difference",
-    "ci_low",
-    "ci_high",
-    "subjects_won",
-    "subjects_best",
-    "monte_carlo_se",
-]
 
 
 def _comparison(result: FitResult, reference: str | None) -> Section:
@@ -39,7 +30,7 @@ def _comparison(result: FitResult, reference: str | None) -> Section:
         f"Differences from {table['reference'].iloc[0]}; lower is better. Intervals are the mean "
         "± 1.96 standard errors over subjects. Wide axes are logarithmic beyond ±100."
     )
-    return Section("Comparison", text, panels, {"Differences": table[_COMPARED]})
+    return Section("Comparison", text, panels, {"Differences": table[HEADLINE_COLUMNS]})
 
 
 def _shown_coherences(result: FitResult) -> list:

@@ -9,7 +9,7 @@ from motionsim import InputError
 from observers import Observer, fit, fitting, paper_design, read_trials, recover, search
 from observers.climb import Point
 from observers.design import Design
-from observers.estimate import assign_folds
+from observers.folds import assign_folds
 from observers.model import Model
 from observers.objective import Objective
 from observers.space import Space

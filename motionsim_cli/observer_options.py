@@ -1,0 +1,84 @@
+"""Naming observers, their banks and their parameters on the command line."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from motionsim_cli.options import (
+    Assumptions,
+    mistake,
+)
+from motionsim_cli.terminal import say
+
+if TYPE_CHECKING:
+    from observers import Observer
+
+
+OBSERVER_NAMES = """\b
+An observer is a rule, then any modifiers: switching, bayes-mean+per-dot+tailed.
+"published" stands for the 19 observers of Laquitaine & Gardner and of Chan.
+
+\b
+Rules: what the percept is
+  sensory                    the likelihood's peak
+  bayes-map                  the posterior's mode
+  bayes-mean                 the posterior's mean
+  bayes-sampling             a draw from the posterior
+  switching                  the prior's mean or the likelihood's peak
+  switching-prior-sampling   a draw from the prior, or the likelihood's peak
+  switching-posterior        the prior's mean or the posterior's mode
+  triple-switching           bayes-map or switching
+
+\b
+Evidence, von Mises by default
+  +per-dot                   the product of every dot's likelihood
+  +motion-energy             decoded from motion-energy filters
+  +motion-energy+noise       the same, with noise in the responses
+
+\b
+Prior, von Mises by default
+  +tailed                    with a uniform floor
+  +cardinal                  with peaks at the cardinal directions
+  +learning                  growing stronger within each block
+"""
+OBSERVERS = Option(metavar="LIST", help="Observers, named as below.")
+Banks = Annotated[
+    list[Path] | None, Option("--bank", metavar="FILE.h5", help="Use this bank; build none.")
+]
+Params = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="A parameters.csv, or TOML or JSON. [default: typical values]"),
+]
+Like = Annotated[
+    list[Path] | None,
+    Option(metavar="TRIALS", help="Show these trials' stimuli. [default: the paper's design]"),
+]
+TrialCount = Annotated[
+    int, Option(metavar="N", help="Trials in the paper's design, without --like.")
+]
+
+
+def named_observers(
+    names: list[str], paths: list[Path] | None, assumptions: Assumptions
+) -> list["Observer"]:
+    from likelihoods import open_bank
+    from observers import Observer
+    from observers.observer import as_observers
+
+    observers, banks = as_observers(names), {}
+    sources = {observer.structure.source for observer in observers} - {None}
+    for path in paths or []:
+        bank = open_bank(path)
+        if bank.kind not in sources or bank.kind in banks:
+            raise mistake(
+                f"No observer would use {path}. Give one bank of a kind, "
+                f"and add +{bank.kind} to an observer."
+            )
+        banks[bank.kind] = bank
+    if assumptions.given and not sources - banks.keys():
+        say(
+            "Note: no bank is built for these observers, so the settings have no effect.",
+            error=True,
+        )
+    return [Observer(each.name, banks.get(each.structure.source or "")) for each in observers]

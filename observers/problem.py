@@ -1,0 +1,63 @@
+"""One observer and one set of trials, as log-likelihoods to search, to refine and to report."""
+
+import numpy as np
+
+from likelihoods.evidence import Evidence
+from motionsim.circular import Array
+from observers.climb import climb
+from observers.design import Design
+from observers.model import Model
+from observers.objective import Objective
+from observers.options import FitOptions
+from observers.refine import climb_directly
+from observers.space import Space
+from observers.structure import Structure
+from observers.trials import Trials
+
+_SAMPLED_NUDGE = 0.01  # wide enough that single samples changing bins do not set the gradient
+
+
+class Problem:
+    def __init__(
+        self, structure: Structure, evidence: Evidence, trials: Trials, options: FitOptions
+    ) -> None:
+        self.design = design = Design.of(trials, structure.learning)
+        parameters = structure.parameters(design.has_prior)
+        self.space = Space(parameters, design, options.fixed, options.bounds)
+        self.exact = Model(structure, evidence, design)
+        self.direct = Model(structure, evidence, design, searching=True)
+        rough = evidence.rough()
+        self.rough = self.direct.with_evidence(rough) if rough else None
+
+    def objectives(self, counts: Array) -> tuple[Objective, Objective | None]:
+        """The one to search, and the one to refine on if that is only a rough guide."""
+        if not self.rough:
+            return Objective(self.direct, self.space, counts), None
+        refining = Objective(self.direct, self.space, counts, _SAMPLED_NUDGE)
+        return Objective(self.rough, self.space, counts), refining
+
+    def logs(self, position: Array) -> Array:
+        return self.exact.log_probabilities(self.space.values(position))
+
+    def monte_carlo(self, position: Array, logs: Array) -> list[float]:
+        """The first-order change in the log-likelihood from each replicate of the bank."""
+        evidence, values = self.exact.evidence, self.space.values(position)
+        models = map(self.direct.with_evidence, evidence.replicates())
+        ratios = (np.exp(model.log_probabilities(values) - logs) for model in models)
+        changes = np.array([self.design.counts() @ ratio for ratio in ratios])
+        if not changes.size:
+            return []
+        scale = evidence.error_scale / np.sqrt(len(changes) - 1)
+        return ((changes - changes.mean()) * scale).tolist()
+
+    def held_out(self, fold_of_trial: Array, start: Array) -> float:
+        """Each fold's log-likelihood under the fit to the others, summed."""
+        total = 0.0
+        for fold in np.unique(fold_of_trial):
+            position = start
+            if start.size:
+                guide, refining = self.objectives(self.design.counts(fold_of_trial != fold))
+                position = climb(guide, start, 1e-3).position
+                position = climb_directly(refining, position).position if refining else position
+            total += self.design.counts(fold_of_trial == fold) @ self.logs(position)
+        return float(total)
