@@ -25,6 +25,8 @@ from observers.options import FitOptions
 from observers.trials import Trials
 
 DEFAULT_OBSERVER = "bayes-mean+motion-energy+noise"
+ANY = "any"
+"""In a comparison, the settings of an observer that they do not affect."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,14 +46,19 @@ class Sweep:
 
     def names(self, table: pd.DataFrame) -> list[str]:
         """A short name for each row's point: its values, or how it differs from the baseline."""
-        rows = table[self.keys].to_dict("records")
-        if not self.baseline:
-            return [", ".join(row.values()) for row in rows]
-        changes = (row.items() - self.baseline.items() for row in rows)
-        return ["".join(f"{key}={value}" for key, value in each) or "baseline" for each in changes]
+
+        def name(row: dict[str, str]) -> str:
+            if set(row.values()) == {ANY}:
+                return "any settings"
+            if not self.baseline:
+                return ", ".join(row.values())
+            return "".join(map("=".join, row.items() - self.baseline.items())) or "baseline"
+
+        return [name(row) for row in table[self.keys].to_dict("records")]
 
     def effects(self, table: pd.DataFrame, measure: str) -> pd.Series:
         """How far each setting moves a measure with the others held, on average; largest first."""
+        table = table[table[self.keys[0]] != ANY]
         by_point = table.groupby(self.keys, as_index=False)[measure].mean().assign(_all=0)
         sizes = {}
         for key in self.keys:
@@ -76,7 +83,11 @@ class Sweep:
     def comparison(self) -> pd.DataFrame:
         """Each point and observer's mean difference from the best, with its 95% interval."""
         labels = [*self.keys, "observer"]
-        wide = self.fits.pivot(index="subject", columns=labels, values=self.criterion)
+        fits = self.fits.copy()
+        affected = "motion-energy" + "|per-dot" * any(key.startswith("dots.") for key in self.keys)
+        fits.loc[~fits["observer"].str.contains(affected), self.keys] = ANY
+        fits = fits.drop_duplicates([*labels, "subject"])
+        wide = fits.pivot(index="subject", columns=labels, values=self.criterion)
         gaps = wide.sub(wide[wide.mean().idxmin()], axis=0)
         table = pd.DataFrame(
             {
@@ -85,7 +96,7 @@ class Sweep:
                 "ci_low": gaps.mean() - gaps.apply(half_interval),
                 "ci_high": gaps.mean() + gaps.apply(half_interval),
                 "subjects_best": wide.eq(wide.min(axis=1), axis=0).sum(),
-                "monte_carlo_se": 2 * self.fits.groupby(labels)["group_monte_carlo_se"].first(),
+                "monte_carlo_se": 2 * fits.groupby(labels)["group_monte_carlo_se"].first(),
             }
         )
         return table.sort_values("mean_difference", kind="stable").reset_index()

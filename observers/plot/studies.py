@@ -45,7 +45,8 @@ def sweep_fits(sweep: Sweep, ax: Axes | None = None) -> Axes:
     table = sweep.comparison[:ROWS_MOST]
     names = sweep.names(table)
     if table["observer"].nunique() > 1:
-        shared = set.intersection(*(set(name.split("+")[1:]) for name in table["observer"]))
+        parts = [set(name.split("+")[1:]) for name in table["observer"] if "+" in name]
+        shared = set.intersection(*parts) if parts else set()
         rules = (
             "+".join(p for p in name.split("+") if p not in shared) for name in table["observer"]
         )

@@ -63,7 +63,10 @@ def sweep_report(sweep: Sweep) -> Report:
         findings.insert(0, lead)
         cautions += sweep.notes + trust(sweep.fits, sweep.parameters)
         panel = Panel("sweep fits", partial(plot.sweep_fits, sweep), min(len(table), ROWS_MOST) + 2)
-        text = "Mean differences over subjects. Wide axes are logarithmic beyond 100."
-        sections.insert(0, Section("Fits", text, [panel], {"Differences": table}))
+        text = (
+            "Mean differences over subjects. Wide axes are logarithmic beyond 100. "
+            "The figure leaves out modifiers that all modified observers share."
+        )
+        sections.insert(0, Section("Fits", text, [panel], {"Differences": sweep.summary()}))
         tables |= {"fits": sweep.fits, "parameters": sweep.parameters, "comparison": table}
     return Report("A sweep over assumptions", findings, cautions, sections, sweep.settings, tables)

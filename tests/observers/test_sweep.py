@@ -39,6 +39,16 @@ def test_each_point_has_its_own_bank_and_fit_and_is_cached(trials, monkeypatch):
     assert sweep(VARY, trials, "switching+motion-energy", samples=300).table.equals(result.table)
 
 
+def test_an_observer_without_a_bank_is_compared_once(trials):
+    result = sweep(
+        {"filters.pooling": ["centre", "full"]},
+        trials,
+        "sensory,sensory+motion-energy",
+        samples=300,
+    )
+    assert sorted(result.names(result.comparison)) == ["any settings", "centre", "full"]
+
+
 def test_a_failed_point_loses_no_other():
     result = sweep({"filters.temporal_frequencies": [2, 70, 4]}, samples=100)
     assert result.banks["filters.temporal_frequencies"].unique().tolist() == ["2", "4"]
