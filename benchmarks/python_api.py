@@ -11,6 +11,15 @@ from motionsim import DotField, Grating, dot_energy, movie_energy, render
 from observers import PUBLISHED, Observer, fit, paper_design, read_trials, recover, sweep
 
 _NEW = "switching+per-dot", "bayes-sampling+per-dot", "bayes-mean+motion-energy+noise"
+_ON_OTHER_DESIGN = (
+    "sensory",
+    "switching",
+    "bayes-map",
+    "bayes-sampling",
+    "bayes-mean+per-dot",
+    "bayes-map+per-dot+tailed",
+    "bayes-mean+motion-energy",
+)
 
 
 def other_lab(count):
@@ -33,16 +42,17 @@ def single_fits(path):
         "Observer",
         "First (s)",
         "Tables ready (s)",
-        "360 directions (s)",
+        "360 directions, first (s)",
     )
     trials, wide = read_trials(path), other_lab(8000)
     own = trials.select(trials.subjects[:1])
     for name in (*PUBLISHED, *_NEW):
-        times = []
-        for each in (own, wide):
-            observer = Observer(name).with_bank(each)
-            times += [once(partial(fit, observer, each, jobs=1)) for _ in range(2)]
-        row(f"`{name}`", *(f"{seconds:.2f}" for seconds in (times[0], times[1], times[3])))
+        observer = Observer(name).with_bank(own)
+        times = [once(partial(fit, observer, own, jobs=1)) for _ in range(2)]
+        cells = [f"{seconds:.2f}" for seconds in times]
+        if name in _ON_OTHER_DESIGN:
+            cells.append(f"{once(partial(fit, Observer(name).with_bank(wide), wide, jobs=1)):.2f}")
+        row(f"`{name}`", *cells, *[""] * (3 - len(cells)))
 
 
 def scaling(path):

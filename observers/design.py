@@ -1,6 +1,6 @@
 """One subject's trials as arrays, with identical trials counted rather than repeated."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -62,6 +62,13 @@ class Design:
             levels[0], levels[1], trials.period, trials.has_prior,
             coherence, prior, mean % BINS, earlier, direction, estimate, rank,
         )  # fmt: skip
+
+    def coarsened(self) -> "Design":
+        """With many directions, each moved to a multiple of ten bins from its prior's mean."""
+        if len(np.unique(self.direction)) <= BINS // 10:
+            return self
+        offsets = 10 * np.rint((self.direction - self.mean) / 10).astype(int)
+        return replace(self, direction=(self.mean + offsets) % BINS)
 
     def counts(self, chosen: Array | slice = slice(None)) -> Array:
         """How many of the chosen trials each case stands for."""

@@ -46,10 +46,9 @@ def estimate(
         best = top.position
 
     logs = problem.logs(best)
-    if structure.learning:  # the search interpolated it
-        for position in simpler:
-            if counts @ (others := problem.logs(position)) > counts @ logs:
-                best, logs = position, others
+    if structure.learning and found:  # the search interpolated it
+        best = problem.with_exact_learning(best, logs, simpler)
+        logs = problem.logs(best)
     held_out = None
     if options.folds:
         held_out = problem.held_out(assign_folds(trials, options.folds, options.seed), best)

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial.chebyshev import chebpts2, chebvander
 
-from motionsim.circular import Array
+from motionsim.circular import BINS, Array
 from observers.design import Design, distinct
 from observers.priors import learnt_share
 from observers.rules import ReadOut
 
 # With learning, every trial has its own prior. A search interpolates between a few strengths.
-_NODES = chebpts2(7)
+_NODES = chebpts2(9)
 _TO_WEIGHTS = np.linalg.inv(chebvander(_NODES, len(_NODES) - 1))
 _LINEAR_BELOW = 0.5
 
@@ -44,7 +44,9 @@ class Layout:
         self.means, self._labels, self._stages = mean[first], label[first], stage[first]
 
         coherence = spread(design.coherence, read_out.uses_evidence)
-        direction = spread(design.direction, read_out.uses_evidence)
+        # Without a prior, one row for motion at 0° serves every direction, turned.
+        self.turn_of_case = design.direction * (not read_out.uses_prior)
+        direction = spread(design.direction - self.turn_of_case, read_out.uses_evidence)
         rows, self.row_of_case = distinct(coherence, prior, direction)
         self.groups = []
         for level in np.unique(coherence):
@@ -52,7 +54,7 @@ class Layout:
             priors, which = np.unique(prior[own], return_inverse=True)
             self.groups.append(Group(level, priors, which, direction[own]))
 
-        estimate = spread(design.estimate, True)
+        estimate = spread((design.estimate - self.turn_of_case) % BINS, True)
         entries, self._entry_of_case = distinct(self.row_of_case, estimate)
         self.rows, self.estimates = self.row_of_case[entries], estimate[entries]
 

@@ -10,7 +10,7 @@ import numpy as np
 from likelihoods.curves import Conditions, Curves
 from likelihoods.evidence import Evidence
 from motionsim import InputError
-from motionsim.circular import COS, Array, kappa_from_resultant
+from motionsim.circular import BINS, COS, Array, kappa_from_resultant, rotate
 from observers import response
 from observers.design import Design, Values
 from observers.layout import Group, Layout
@@ -56,15 +56,14 @@ class Model:
 
     def distributions(self, values: Values) -> Array:
         """Of each case's estimate, as (case, bin)."""
-        kappa_motor = values["kappa_motor"][0]
-        masses = sum(
-            np.reshape(weight, (-1, 1))
-            * response.blurred(self._percepts(read, values), kappa_motor)[
-                self._layouts[read].row_of_case
-            ]
-            for read, weight in self._mixture(values).items()
-        )
-        return response.with_lapses(np.asarray(masses), values["lapse"][0])
+        masses = np.zeros((len(self.design.estimate), BINS))
+        for read_out, weight in self._mixture(values).items():
+            layout = self._layouts[read_out]
+            rows = response.blurred(self._percepts(read_out, values), values["kappa_motor"][0])
+            masses += np.reshape(weight, (-1, 1)) * rotate(
+                rows[layout.row_of_case], layout.turn_of_case
+            )
+        return response.with_lapses(masses, values["lapse"][0])
 
     def strengths(self, values: Values, names: list[str]) -> dict[str, Array]:
         """What a rule's weights depend on, for each case."""

@@ -4,12 +4,13 @@ import numpy as np
 
 from likelihoods.evidence import Evidence
 from motionsim.circular import Array
-from observers.climb import climb
+from observers.climb import Point, climb
 from observers.design import Design
 from observers.model import Model
 from observers.objective import Objective
 from observers.options import FitOptions
 from observers.refine import climb_directly
+from observers.search import SAME_OPTIMUM, highest
 from observers.space import Space
 from observers.structure import Structure
 from observers.trials import Trials
@@ -27,7 +28,7 @@ class Problem:
         self.exact = Model(structure, evidence, design)
         self.direct = Model(structure, evidence, design, searching=True)
         rough = evidence.rough()
-        self.rough = self.direct.with_evidence(rough) if rough else None
+        self.rough = rough and Model(structure, rough, design.coarsened(), searching=True)
 
     def objectives(self, counts: Array) -> tuple[Objective, Objective | None]:
         """The one to search, and the one to refine on if that is only a rough guide."""
@@ -38,6 +39,16 @@ class Problem:
 
     def logs(self, position: Array) -> Array:
         return self.exact.log_probabilities(self.space.values(position))
+
+    def with_exact_learning(self, position: Array, logs: Array, simpler: list[Array]) -> Array:
+        """Climb on with every trial's own prior, if interpolating them made a difference."""
+        counts = self.design.counts()
+        exact = Objective(self.exact, self.space, counts, _SAMPLED_NUDGE)
+        best = Point(counts @ logs, position)
+        interpolated = self.direct.log_probabilities(self.space.values(position))
+        if abs(counts @ interpolated - best.value) > SAME_OPTIMUM:
+            best = climb_directly(exact, position)
+        return highest([best, *(Point(exact.value(each), each) for each in simpler)]).position
 
     def monte_carlo(self, position: Array, logs: Array) -> list[float]:
         """The first-order change in the log-likelihood from each replicate of the bank."""

@@ -6,7 +6,7 @@ from scipy.optimize import approx_fprime
 from likelihoods import motion_energy_bank, per_dot_bank
 from likelihoods.evidence import VonMisesEvidence
 from motionsim import InputError
-from observers import Observer, fit, fitting, paper_design, read_trials, recover, search
+from observers import Observer, Trials, fit, fitting, paper_design, read_trials, recover, search
 from observers.climb import Point
 from observers.design import Design
 from observers.folds import assign_folds
@@ -270,3 +270,17 @@ def test_other_designs_are_fitted():
     simulated = Observer("switching").simulate(read_trials(table.assign(estimate=0)), truth)
     fitted = fit("switching", simulated).parameters
     assert (np.abs(fitted["value"] - [9, 2, 1, 5, 50, 0.02]) < 3 * fitted["se"]).all()
+
+
+def test_a_search_on_coarse_tables_ends_at_the_optimum_for_every_direction():
+    design = paper_design(1500)
+    jitter = np.random.default_rng(0).integers(-5, 5, len(design))
+    design = Trials(design.table.assign(direction=design.table["direction"] + jitter, prior="one"))
+    observer = Observer("bayes-mean", per_dot_bank(samples=500))
+    trials = observer.simulate(design)
+    result = fit(observer, trials)
+    for row in result.parameters.itertuples():
+        for side in (-1, 1):
+            moved = result.parameters.copy()
+            moved.loc[row.Index, "value"] = max(row.value + side * row.se, 0)
+            assert observer.log_likelihood(trials, moved) < result.table["log_likelihood"][0] + 0.3
