@@ -72,7 +72,7 @@ def test_attraction_tells_the_prior_from_the_previous_trial():
 def test_prior_widths_and_halves_of_steady_subjects():
     truth = {
         "kappa_evidence": 3,
-        "kappa_prior": {10: 33.3, 20: 8.7, 40: 0.7, 80: 0.7},
+        "kappa_prior": {10: 33.3, 20: 8.7, 40: 0.75, 80: 0.75},
         "kappa_motor": 60,
         "lapse": 0.01,
     }
