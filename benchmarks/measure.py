@@ -38,7 +38,7 @@ def watch(line, **options):
                 family = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(member.memory_info().rss for member in family))
             with suppress(psutil.TimeoutExpired):
-                if process.wait(0.1):
+                if process.wait(0.3):
                     raise SystemExit(f"Failed: {line}")
                 return time.perf_counter() - start, peak / 1e6
 

@@ -22,7 +22,7 @@ from motionsim.spread import grid_side, spread
 from motionsim.temporal import BLOCK, block_timing, response_length, taps, whole_timing
 
 _WHOLE_MOST = 256  # frames; longer stimuli are streamed
-_CACHE_VALUES = 120_000  # grid values made at once, so that they stay in the processor's cache
+_CACHE_VALUES = 200_000  # grid values made at once, so that they stay in the processor's cache
 _BATCH_VALUES = 200_000
 
 
