@@ -62,17 +62,18 @@ def confusion(recovery: Recovery, ax: Axes | None = None) -> Axes:
     shares = recovery.confusion
     ax = style.axes(
         ax,
-        "Best by AIC (numbered as the rows)",
+        "Best by AIC (by row number)",
         "Generating observer",
         "Share of simulated subjects",
     )
-    ax.imshow(shares, "Blues", vmin=0, vmax=1, aspect="auto", interpolation="none")
+    image = ax.imshow(shares, "Blues", vmin=0, vmax=1, aspect="auto", interpolation="none")
+    ax.figure.colorbar(image, ax=ax)
     numbers = np.arange(len(shares))
     ax.set_xticks(numbers, map(str, numbers + 1), fontsize="x-small")
     names = [f"{at}. {style.text(name)}" for at, name in enumerate(shares.index, 1)]
     ax.set_yticks(numbers, names, fontsize="small")
     for (row, column), share in np.ndenumerate(shares.to_numpy()):
-        if share and len(shares) <= 8:
+        if share and len(shares) <= 6:
             colour = "white" if share > 0.6 else "black"
             ax.text(
                 column,
@@ -92,7 +93,7 @@ def recovered(recovery: Recovery, name: str, ax: Axes | None = None) -> Axes:
     ax = style.axes(ax, f"True {axis_name(name)}", "Fitted value")
     true, value, error = table["true_value"], table["value"], table["se"].clip(upper=table["value"])
     ax.errorbar(true, value, error.fillna(0), fmt="o", ms=3, color=style.COLOURS[0], lw=0.8)
-    ends = [true.min(), true.max()]
+    ends = [0, true.max()]
     ax.plot(ends, ends, color=style.GREY, lw=0.8, ls=":")
     if true.max() > 20 * max(true.min(), 0.05):
         for which in "xy":
