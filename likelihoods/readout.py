@@ -159,7 +159,7 @@ def deposit(angles: Array, weights: Array, which: Array, offsets: Array) -> Arra
             for curve in range(count):
                 floor = np.floor(own[curve])
                 share[curve] = own[curve] - floor
-                at = np.int32(floor - BINS * np.floor((floor + 0.5) / BINS))
+                at = np.int32(floor - BINS * np.floor((floor + 0.5) * (1 / BINS)))
                 lower[curve], upper[curve] = at, at + 1 if at + 1 < BINS else 0
         start, offset = uint64(row * BINS), uint64(offsets[row])
         # Neighbours hit the same bins. Taking every eighth keeps additions from queueing.

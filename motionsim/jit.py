@@ -7,13 +7,12 @@ from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic
 
-# Everything that lets loops vectorise, but not the assumption that NaN never occurs.
-_FAST_MATH = {"contract", "reassoc", "arcp", "nsz", "afn"}
-
 
 def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compile a single-threaded loop that releases the GIL, so it is safe in any pool."""
-    options |= {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
+    # Only fused multiply-adds. With freer maths, a kernel that calls another rounds differently
+    # when freshly compiled than when loaded from numba's cache, and banks would not repeat.
+    options = {"nogil": True, "fastmath": {"contract"}, "error_model": "numpy"} | options
     try:
         return njit(cache=True, **options)(function)
     except RuntimeError:  # a read-only install with no writable home
@@ -23,6 +22,11 @@ def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
 def inner_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """A kernel that allocates nothing, and so can skip numba's costly counting of references."""
     return kernel(function, _nrt=False)
+
+
+def summing_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel whose sums may be reordered, so that they vectorise. It must call no other."""
+    return kernel(function, fastmath={"contract", "reassoc", "nsz"})
 
 
 def _count_bits(context: Any, word: Any) -> Any:

@@ -28,9 +28,9 @@ def _shares(
     across: Array, down: Array,
 ) -> None:  # fmt: skip
     """Each dot's first node, and its four weights along each axis."""
-    centre = float32((side - 1) / 2 - 1)
+    centre, per_degree = float32((side - 1) / 2 - 1), float32(1) / pitch
     for dot in range(count):
-        column, row = centre + x[dot] / pitch, centre - y[dot] / pitch
+        column, row = centre + x[dot] * per_degree, centre - y[dot] * per_degree
         left, top = np.floor(column), np.floor(row)
         corner[dot] = np.int32(top) * side + np.int32(left)
         at, scale = 4 * dot, weight[dot] * float32(1 / 36)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from motionsim.circular import Array
-from motionsim.jit import kernel
+from motionsim.jit import summing_kernel
 from observers.model import Model
 from observers.space import Space
 
@@ -16,7 +16,7 @@ class Slope(NamedTuple):
     """The sum over trials of each score's outer product, which estimates the curvature."""
 
 
-@kernel
+@summing_kernel
 def _accumulate(scores: Array, entries: Array, counts: Array, size: int) -> tuple[Array, Array]:
     """Sum over runs of cases that depend on the same entries."""
     gradient, information = np.zeros(size), np.zeros((size, size))

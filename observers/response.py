@@ -4,12 +4,12 @@ import numpy as np
 from numpy import uint64
 
 from motionsim.circular import BINS, Array, convolve, von_mises
-from motionsim.jit import kernel
+from motionsim.jit import summing_kernel
 
 _LANES = 32  # windows are whole multiples of this, so that the vector loop has no remainder
 
 
-@kernel
+@summing_kernel
 def blurred_at(percepts: Array, rows: Array, estimates: Array, window: Array) -> Array:
     """The mass that motor noise brings to each estimate from its row of percepts."""
     masses, half = np.empty(len(rows)), min(len(window), BINS) // 2
