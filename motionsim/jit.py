@@ -12,7 +12,8 @@ def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compile a single-threaded loop that releases the GIL, so it is safe in any pool."""
     # Only fused multiply-adds. With freer maths, a kernel that calls another rounds differently
     # when freshly compiled than when loaded from numba's cache, and banks would not repeat.
-    options = {"nogil": True, "fastmath": {"contract"}, "error_model": "numpy"} | options
+    options.setdefault("fastmath", {"contract"})
+    options.update(nogil=True, error_model="numpy")
     try:
         return njit(cache=True, **options)(function)
     except RuntimeError:  # a read-only install with no writable home
