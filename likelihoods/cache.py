@@ -17,8 +17,11 @@ def code_digest(*packages: str) -> str:
     """Changes whenever the maths could have: it covers all source but figures and reports."""
     digest = sha256()
     for package in packages:
-        for source in sorted(Path(str(files(package))).glob("*.py")):
-            if source.stem not in ("plot", "style"):
+        root = Path(str(files(package)))
+        for source in sorted(root.rglob("*.py")):
+            if {"plot", "report", "style"}.isdisjoint(
+                source.relative_to(root).with_suffix("").parts
+            ):
                 digest.update(source.read_bytes())
     return digest.hexdigest()
 
