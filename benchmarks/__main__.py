@@ -28,7 +28,7 @@ def run_group(name, trials):
 
 def write_simulated(path):
     from observers import Observer, paper_design
-    from observers.recovery import pooled, simulate_subject
+    from observers.studies.recovery import pooled, simulate_subject
 
     observer = Observer("switching-posterior")
     subjects = (

@@ -2,7 +2,7 @@
 
 from likelihoods.bank import Bank
 from likelihoods.kinds import open_bank
-from likelihoods.motion_energy import MotionEnergyBank, motion_energy_bank
+from likelihoods.motion_energy.bank import MotionEnergyBank, motion_energy_bank
 from likelihoods.per_dot import PerDotBank, per_dot_bank
 
 __all__ = [

@@ -13,11 +13,12 @@ import numpy as np
 
 from likelihoods.evidence import Evidence
 from likelihoods.store import verify
-from motionsim import InputError, Setup, limits
+from motionsim import InputError, Setup
+from motionsim._support import limits
+from motionsim._support.files import written_whole
+from motionsim._support.settings import as_text
 from motionsim.circular import Array
-from motionsim.dots import check_coherence, random_stream
-from motionsim.files import written_whole
-from motionsim.settings import as_text
+from motionsim.stimuli.dots import check_coherence, random_stream
 
 if TYPE_CHECKING:
     import pandas as pd

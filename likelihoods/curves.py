@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likelihoods.readout import deposit, modes, resultants, share_jumps
+from likelihoods.kernels import deposit, modes, resultants, share_jumps
 from motionsim.circular import BINS, Array, log_normalise, mirror, rotate
 
 Statistic = Callable[[Array], Array]

@@ -6,8 +6,8 @@ import numpy as np
 
 from likelihoods.curves import Curves, ShiftedCurves
 from motionsim import InputError
+from motionsim._support.settings import as_text
 from motionsim.circular import Array, log_von_mises
-from motionsim.settings import as_text
 
 GROUPS = 20  # of samples, for the Monte Carlo error
 # A perfectly flat likelihood has no peak. This one's is equally likely anywhere.

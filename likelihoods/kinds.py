@@ -7,11 +7,11 @@ from typing import Any
 import h5py
 
 from likelihoods.bank import Bank
-from likelihoods.motion_energy import MotionEnergyBank, motion_energy_bank
+from likelihoods.motion_energy.bank import MotionEnergyBank, motion_energy_bank
 from likelihoods.per_dot import PerDotBank, per_dot_bank
 from likelihoods.store import verify
 from motionsim import Setup
-from motionsim.errors import unknown
+from motionsim._support.errors import unknown
 
 KINDS = {kind.kind: kind for kind in (MotionEnergyBank, PerDotBank)}
 

@@ -18,11 +18,12 @@ from likelihoods.bank import PAPER_COHERENCES, Bank, checked_levels, chunks, pre
 from likelihoods.curves import Curves, SampledCurves
 from likelihoods.evidence import FAINTEST_KAPPA, GROUPS, Evidence, von_mises_curves
 from likelihoods.store import cached_bank
-from motionsim import DotField, limits
+from motionsim import DotField
+from motionsim._support import limits
+from motionsim._support.jit import kernel
 from motionsim.circular import BINS, DEGREES, Array, log_von_mises, von_mises, wrap
-from motionsim.dots import random_stream
-from motionsim.jit import kernel
 from motionsim.parallel import run
+from motionsim.stimuli.dots import random_stream
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 
 from likelihoods.bank import Bank
 from likelihoods.per_dot import KAPPAS, PerDotBank
-from motionsim import style
+from motionsim._support import style
 from motionsim.circular import BINS, DEGREES, difference, log_normalise
 
 _OFFSETS = DEGREES - BINS // 2

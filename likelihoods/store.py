@@ -13,9 +13,9 @@ from typing import Any
 import h5py
 from filelock import FileLock
 
-from likelihoods.cache import cache_folder, code_digest, key_of
 from motionsim import InputError, __version__
-from motionsim.files import drafts_of, written_whole
+from motionsim._support.cache import cache_folder, code_digest, key_of
+from motionsim._support.files import drafts_of, written_whole
 
 FORMAT_VERSION = 1
 _HEADER_BYTES = 512

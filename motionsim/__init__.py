@@ -2,17 +2,17 @@
 
 from importlib.metadata import version
 
+from motionsim._support.errors import InputError
 from motionsim.config import Setup, preset
-from motionsim.decode import population_vector, winner_take_all
-from motionsim.dots import DotField, Dots
-from motionsim.drawing import render
-from motionsim.energy import MotionEnergy, dot_energy, movie_energy
-from motionsim.errors import InputError
-from motionsim.filters import FilterBank
-from motionsim.movies import read_movie, write_movie
-from motionsim.probes import Grating, Plaid, Wedge
-from motionsim.profiles import profile
-from motionsim.recordings import read_dots
+from motionsim.filtering.decoders import population_vector, winner_take_all
+from motionsim.filtering.energy import MotionEnergy, dot_energy, movie_energy
+from motionsim.filtering.filters import FilterBank
+from motionsim.filtering.profiles import profile
+from motionsim.stimuli.dots import DotField, Dots
+from motionsim.stimuli.drawing import render
+from motionsim.stimuli.movies import read_movie, write_movie
+from motionsim.stimuli.patterns import Grating, Plaid, Wedge
+from motionsim.stimuli.recordings import read_dots
 
 __version__ = version("motionsim")
 __all__ = [

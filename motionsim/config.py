@@ -7,10 +7,10 @@ from math import pi
 from pathlib import Path
 from typing import Any
 
-from motionsim.dots import DotField
-from motionsim.errors import InputError, unknown
-from motionsim.filters import FilterBank
-from motionsim.temporal import RATE_PER_HERTZ
+from motionsim._support.errors import InputError, unknown
+from motionsim.filtering.filters import FilterBank
+from motionsim.filtering.temporal import RATE_PER_HERTZ
+from motionsim.stimuli.dots import DotField
 
 PRESETS: dict[str, dict[str, Any]] = {
     "laquitaine2018": {},

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from motionsim.errors import InputError
+from motionsim._support.errors import InputError
 
 Result = TypeVar("Result")
 Progress = Callable[[str, int, int], None]

@@ -5,15 +5,15 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.patches import Circle
 
-from motionsim import style
+from motionsim._support import style
 from motionsim.circular import Array
-from motionsim.decode import decode
-from motionsim.dots import Dots
-from motionsim.energy import MotionEnergy
-from motionsim.filters import FilterBank
-from motionsim.spatial import SpatialPair
-from motionsim.temporal import taps
-from motionsim.tuning import OFFSETS, direction_tuning, temporal_gain
+from motionsim.filtering.decoders import decode
+from motionsim.filtering.energy import MotionEnergy
+from motionsim.filtering.filters import FilterBank
+from motionsim.filtering.spatial import SpatialPair
+from motionsim.filtering.temporal import taps
+from motionsim.filtering.tuning import OFFSETS, direction_tuning, temporal_gain
+from motionsim.stimuli.dots import Dots
 
 
 def dot_paths(dots: Dots, ax: Axes | None = None) -> Axes:

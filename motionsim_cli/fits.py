@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from motionsim_cli.fitting import Fitting
 from motionsim_cli.observer_options import (
     OBSERVERS,
     Banks,
@@ -15,14 +16,13 @@ from motionsim_cli.observer_options import (
 )
 from motionsim_cli.options import (
     Assumptions,
-    Fitting,
     Force,
     OutFolder,
-    Reading,
     Running,
     Samples,
     mistake,
 )
+from motionsim_cli.reading import Reading
 from motionsim_cli.terminal import publish, say, working
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 
 def _summary(result: "FitResult", reference: str | None = None) -> "pd.DataFrame":
-    from observers.compare import HEADLINE_COLUMNS
+    from observers.results.compare import HEADLINE_COLUMNS
 
     if len(result.observers) == 1 or len(result.trials.subjects) == 1:
         return result.summary()
@@ -47,9 +47,9 @@ def demo(
     force: Force = False,
 ) -> None:
     """Build both banks, simulate subjects, fit them and write a report."""
-    from observers.paper.demo import demo
     from observers.report.fits import fit_report
     from observers.report.page import check_folder
+    from observers.studies.paper.demo import demo
 
     check_folder(out, force)
     with working():
@@ -80,7 +80,7 @@ def fit(
 ) -> None:
     """Fit observers to trials and compare them, building any banks they need."""
     import observers
-    from motionsim.errors import unknown
+    from motionsim._support.errors import unknown
     from observers.report.fits import fit_report
     from observers.report.page import check_folder
 
@@ -111,7 +111,7 @@ def simulate(
     force: Force = False,
 ) -> None:
     """Draw trials from an observer."""
-    from motionsim.files import refuse_overwrite
+    from motionsim._support.files import refuse_overwrite
     from observers import paper_design
     from observers.values import read_parameters
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from motionsim_cli import fits, stimuli, studies
+from motionsim_cli import banks, filtering, fits, stimuli, studies
 from motionsim_cli.observer_options import OBSERVER_NAMES
 from motionsim_cli.options import with_groups
 from motionsim_cli.terminal import say
@@ -27,8 +27,8 @@ _ABOUT_OBSERVERS: list[Any] = [
     studies.reproduce,
     studies.sweep,
 ]
-_FIRST: list[Any] = [fits.demo, stimuli.bank, stimuli.inspect]
-for command in (*_FIRST, *_ABOUT_OBSERVERS, stimuli.stimulus, stimuli.energy, stimuli.filters):
+_FIRST: list[Any] = [fits.demo, banks.bank, banks.inspect]
+for command in (*_FIRST, *_ABOUT_OBSERVERS, stimuli.stimulus, filtering.energy, filtering.filters):
     app.command(epilog=OBSERVER_NAMES * (command in _ABOUT_OBSERVERS))(with_groups(command))
 
 

@@ -11,7 +11,6 @@ from typer import Option
 
 if TYPE_CHECKING:
     from motionsim import Setup
-    from observers import Trials
 
 Force = Annotated[bool, Option("--force", help="Replace earlier results.")]
 OutFolder = Annotated[Path, Option(metavar="DIR", help="Folder for the results.")]
@@ -140,85 +139,3 @@ class Assumptions:
         return Setup().replace(
             {k: v for k, v in self.changes().items() if not k.startswith(ignoring)}
         )
-
-
-@dataclass
-class Reading:
-    subject: Annotated[str | None, Option(metavar="LIST", help="Only these subjects.")] = None
-    column: Annotated[
-        list[str] | None,
-        Option(
-            metavar="ROLE=NAME",
-            help="Name the column for subject, direction, estimate, estimate_x, estimate_y, "
-            "coherence, prior, prior_mean, block, session or trial. Repeatable.",
-        ),
-    ] = None
-    units: Annotated[str | None, Option(metavar="degrees|radians", help="Of the angles.")] = None
-    clockwise: Annotated[bool, Option("--clockwise", help="Angles grow clockwise.")] = False
-    zero: Annotated[
-        float, Option(metavar="DEG", help="Where 0 points, anticlockwise from rightward: 90 is up.")
-    ] = 0.0
-    period: Annotated[int, Option(metavar="360|180", help="180 for orientations.")] = 360
-    coherence_as: Annotated[
-        str | None,
-        Option(metavar="percent|labels", help="How to read the coherence column's numbers."),
-    ] = None
-
-    def read(self, paths: list[Path]) -> "Trials":
-        from observers import read_trials
-
-        conventions = {
-            name: value for name, value in vars(self).items() if name not in ("subject", "column")
-        }
-        trials = read_trials(paths, pairs("--column", "ROLE=NAME", self.column), **conventions)
-        return trials.select(split(self.subject)) if split(self.subject) else trials
-
-
-@dataclass
-class Fitting:
-    optimizer: Annotated[str, Option(metavar="gradient|cma|nelder-mead", help="How to search.")] = (
-        "gradient"
-    )
-    starts: Annotated[
-        int | None, Option(metavar="N", help="Spread-out starting points. [default: 6]")
-    ] = None
-    fix: Annotated[
-        list[str] | None,
-        Option(metavar="NAME=VALUE", help="Hold a parameter: lapse=0, or kappa_prior[80]=0.7."),
-    ] = None
-    bound: Annotated[
-        list[str] | None,
-        Option(metavar="NAME=LOW:HIGH", help="Bound a parameter: kappa_motor=5:100."),
-    ] = None
-    per_condition: Annotated[
-        bool, Option("--per-condition", help="Fit each coherence and prior separately.")
-    ] = False
-    folds: Annotated[
-        int | None,
-        Option(
-            "--folds",
-            "--cross-validate",
-            metavar="K",
-            help="Cross-validate over K folds of whole blocks.",
-        ),
-    ] = None
-    samples: Samples = None
-    bank_seed: Annotated[
-        int | None,
-        Option(
-            min=0, metavar="N", help="Seed of the banks, which --seed leaves alone. [default: 0]"
-        ),
-    ] = None
-    scheduler: Scheduler = None
-
-    def keywords(self, running: Running) -> dict[str, Any]:
-        """For `fit` and the functions built on it."""
-        fixed = {k: number("--fix", v) for k, v in pairs("--fix", "NAME=VALUE", self.fix).items()}
-        bounds = {}
-        for key, text in pairs("--bound", "NAME=LOW:HIGH", self.bound).items():
-            if text.count(":") != 1:
-                raise mistake(f'--bound is "{key}={text}"; expected NAME=LOW:HIGH.')
-            bounds[key] = tuple(number("--bound", end) for end in text.split(":"))
-        same = ("optimizer", "starts", "per_condition", "folds", "samples", "bank_seed")
-        given = {name: value for name in same if (value := getattr(self, name)) is not None}
-        return given | {"fixed": fixed, "bounds": bounds, "seed": running.seed} | running.resources

@@ -1,10 +1,11 @@
 """Commands that make many fits to answer one question."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from motionsim_cli.fitting import Fitting
 from motionsim_cli.observer_options import (
     Banks,
     Like,
@@ -14,20 +15,16 @@ from motionsim_cli.observer_options import (
 )
 from motionsim_cli.options import (
     Assumptions,
-    Fitting,
     Force,
     OutFolder,
-    Reading,
     Running,
     coherences,
     mistake,
     pairs,
     split,
 )
+from motionsim_cli.reading import Reading
 from motionsim_cli.terminal import publish, working
-
-if TYPE_CHECKING:
-    pass
 
 
 def recover(
@@ -84,10 +81,10 @@ def reproduce(
     force: Force = False,
 ) -> None:
     """Redo both papers' analyses. An interrupted run resumes where it stopped."""
-    from observers.paper.download import authors_trials
-    from observers.paper.reproduction import reproduce
     from observers.report.page import check_folder
     from observers.report.reproduction import reproduction_report
+    from observers.studies.paper.download import authors_trials
+    from observers.studies.paper.reproduction import reproduce
 
     setup, keywords = assumptions.setup(), fitting.keywords(running)
     if fitting.per_condition:

@@ -1,14 +1,14 @@
 """What a person reports: observers, their fits to trials, and comparisons of them."""
 
-from observers.fitting import fit
+from observers.fitting.run import fit
 from observers.observer import PUBLISHED, Observer
-from observers.paper.design import paper_design
 from observers.parameters import Parameter
 from observers.priors import prior_modifier
-from observers.recovery import recover
-from observers.results import FitResult
+from observers.results.fit_result import FitResult
 from observers.rules import ReadOut, rule
-from observers.sweeping import sweep
+from observers.studies.paper.design import paper_design
+from observers.studies.recovery import recover
+from observers.studies.sweeping import sweep
 from observers.trials import Trials, read_trials
 
 __all__ = [

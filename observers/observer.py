@@ -12,8 +12,8 @@ from likelihoods.evidence import Evidence, VonMisesEvidence
 from likelihoods.kinds import build_bank
 from motionsim import InputError, Setup
 from motionsim.circular import BINS, Array
-from observers.design import Design, Values
-from observers.model import Model
+from observers.prediction.design import Design, Values
+from observers.prediction.model import Model
 from observers.structure import Structure
 from observers.trials import Trials
 from observers.values import Parameters, resolve

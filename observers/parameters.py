@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likelihoods.decoded import MOST_NOISE, NOISE_SCALE
+from likelihoods.motion_energy.decoded import MOST_NOISE, NOISE_SCALE
+from motionsim._support.errors import InputError
 from motionsim.circular import Array
-from motionsim.errors import InputError
 
 
 @dataclass(frozen=True)

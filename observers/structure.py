@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from motionsim.errors import InputError, unknown
+from motionsim._support.errors import InputError, unknown
 from observers.parameters import KAPPA_MOTOR, KAPPA_PRIOR, LAPSE, OF_EVIDENCE, TAU, Parameter
 from observers.priors import PRIOR_MODIFIERS, PriorModifier
 from observers.rules import RULES, Rule

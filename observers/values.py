@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from motionsim import InputError
+from motionsim._support.csv_files import restore
 from motionsim.circular import Array, kappa_from_resultant
 from motionsim.config import read_toml
-from observers.csv_files import restore
-from observers.design import Design, Values
+from observers.fitting.space import check_constraints, lookup
 from observers.parameters import Parameter
-from observers.space import check_constraints, lookup
+from observers.prediction.design import Design, Values
 from observers.structure import Structure
 
 Parameters: TypeAlias = Mapping[str, Any] | pd.DataFrame

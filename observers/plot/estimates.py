@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from motionsim import style
+from motionsim._support import style
 from motionsim.circular import BINS, Array, difference, mean_direction, mirror, rotate, spread
-from observers.design import distinct
-from observers.results import FitResult
+from observers.prediction.design import distinct
+from observers.results.fit_result import FitResult
 
 _FEWEST = 10  # trials behind a plotted point
 _kept: WeakKeyDictionary[FitResult, dict[str | None, Any]] = WeakKeyDictionary()

@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import SymLogNorm
 
-from motionsim import style
-from observers.compare import differences
-from observers.results import FitResult
+from motionsim._support import style
+from observers.results.compare import differences
+from observers.results.fit_result import FitResult
 
 CRITERION_NAMES = {"aic": "AIC", "bic": "BIC", "held_out_deviance": "Held-out deviance"}
 _UNITS = {

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from motionsim import style
+from motionsim._support import style
 from observers.plot.fits import CRITERION_NAMES, axis_name, intervals
-from observers.recovery import Recovery
-from observers.sweeping import Sweep
+from observers.studies.recovery import Recovery
+from observers.studies.sweeping import Sweep
 
 ROWS_MOST = 40
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from observers.compare import TIE, Z_95, differences, half_interval
 from observers.plot.fits import CRITERION_NAMES
-from observers.results import FitResult
+from observers.results.compare import TIE, Z_95, differences, half_interval
+from observers.results.fit_result import FitResult
 
 
 def listed(names: Iterable[str], most: int = 6) -> str:

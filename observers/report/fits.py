@@ -6,12 +6,12 @@ import numpy as np
 
 from likelihoods import Bank
 from observers import plot
-from observers.compare import HEADLINE_COLUMNS
 from observers.plot.estimates import errors
 from observers.report.banks import sections_of
 from observers.report.findings import cautions, findings, ranking
 from observers.report.page import Panel, Report, Section
-from observers.results import FitResult
+from observers.results.compare import HEADLINE_COLUMNS
+from observers.results.fit_result import FitResult
 
 _COHERENCES_SHOWN = 3
 

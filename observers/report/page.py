@@ -16,9 +16,9 @@ from typing import Any
 import pandas as pd
 
 from motionsim import InputError
-from motionsim.files import write_text, written_whole
+from motionsim._support.csv_files import write_csv
+from motionsim._support.files import write_text, written_whole
 from motionsim.parallel import report_progress
-from observers.csv_files import write_csv
 
 FIGURES = "report_figures"
 _TABLE_NAMES = (

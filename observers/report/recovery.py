@@ -5,11 +5,11 @@ from functools import partial
 import numpy as np
 
 from observers import plot
-from observers.compare import Z_95
-from observers.recovery import Recovery
 from observers.report.findings import listed, trust
 from observers.report.fits import settings_of
 from observers.report.page import Panel, Report, Section
+from observers.results.compare import Z_95
+from observers.studies.recovery import Recovery
 
 
 def recovery_report(recovery: Recovery) -> Report:

@@ -3,10 +3,10 @@
 from functools import partial
 
 from observers import plot
-from observers.paper.reproduction import Reproduction
 from observers.report.findings import trust
 from observers.report.fits import fit_report
 from observers.report.page import Panel, Report, Section
+from observers.studies.paper.reproduction import Reproduction
 
 
 def reproduction_report(reproduction: Reproduction) -> Report:

@@ -9,9 +9,9 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
+from motionsim._support.csv_files import restore
+from motionsim._support.settings import as_text
 from motionsim.circular import Array
-from motionsim.settings import as_text
-from observers.csv_files import restore
 from observers.trials.sheets import Sheet
 
 _MISSING = {"", "na", "nan", "n/a", "#n/a", "<na>", "null", "none", "-", "--", ".", "[]"}

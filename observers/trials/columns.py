@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from motionsim.errors import InputError, unknown
+from motionsim._support.errors import InputError, unknown
 
 ROLES = {
     "subject": ("subject_id", "participant"),

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from motionsim import InputError, limits
+from motionsim import InputError
+from motionsim._support import limits
+from motionsim._support.errors import unknown
+from motionsim._support.settings import Settings
 from motionsim.circular import Array, wrap
-from motionsim.errors import unknown
-from motionsim.settings import Settings
 from observers.trials import cells
 from observers.trials.sheets import Sheet, read_sheet
 from observers.trials.table import ONE_LEVEL, Trials

@@ -14,7 +14,8 @@ from zipfile import BadZipFile
 import numpy as np
 import pandas as pd
 
-from motionsim import InputError, limits
+from motionsim import InputError
+from motionsim._support import limits
 from motionsim.circular import Array
 from observers.trials.columns import find_roles, header_likeness
 from observers.trials.mgl import read_run

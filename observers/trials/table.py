@@ -9,10 +9,10 @@ from typing import Any
 
 import pandas as pd
 
+from motionsim._support.csv_files import write_csv
+from motionsim._support.errors import unknown
+from motionsim._support.settings import as_text
 from motionsim.circular import BINS, Array, nearest_bin
-from motionsim.errors import unknown
-from motionsim.settings import as_text
-from observers.csv_files import write_csv
 
 ONE_LEVEL = "all"
 """The coherence or prior of every trial, when the file has no such column."""

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 from scipy.stats import chisquare
 
-from likelihoods import motion_energy, motion_energy_bank, open_bank, per_dot_bank
-from likelihoods.density import Density
+from likelihoods import motion_energy_bank, open_bank, per_dot_bank
+from likelihoods.motion_energy import bank as motion_energy
+from likelihoods.motion_energy.density import Density
 from motionsim import DotField, FilterBank, InputError, population_vector
 from motionsim.circular import COS, histogram, von_mises
 from tests.reference.observers import THETA, log_von_mises

@@ -13,7 +13,7 @@ import pytest
 
 from likelihoods import motion_energy_bank, open_bank, store
 from motionsim import DotField, FilterBank, InputError
-from motionsim.profiles import PROFILES
+from motionsim.filtering.profiles import PROFILES
 from observers import fit
 
 small = partial(motion_energy_bank, coherences=[0.5], samples=100)

@@ -15,7 +15,7 @@ from motionsim import (
     winner_take_all,
 )
 from motionsim.circular import difference
-from motionsim.profiles import PROFILES
+from motionsim.filtering.profiles import PROFILES
 from tests.reference import energy as reference
 
 # Few channels and frames keep the reference quick; the code path is the same.

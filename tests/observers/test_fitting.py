@@ -6,13 +6,15 @@ from scipy.optimize import approx_fprime
 from likelihoods import motion_energy_bank, per_dot_bank
 from likelihoods.evidence import VonMisesEvidence
 from motionsim import InputError
-from observers import Observer, Trials, fit, fitting, paper_design, read_trials, recover, search
-from observers.climb import Point
-from observers.design import Design
-from observers.folds import assign_folds
-from observers.model import Model
-from observers.objective import Objective
-from observers.space import Space
+from observers import Observer, Trials, fit, paper_design, read_trials, recover
+from observers.fitting import run as fitting
+from observers.fitting import search
+from observers.fitting.climb import Point
+from observers.fitting.folds import assign_folds
+from observers.fitting.objective import Objective
+from observers.fitting.space import Space
+from observers.prediction.design import Design
+from observers.prediction.model import Model
 from tests.reference import observers as reference
 
 

@@ -8,8 +8,8 @@ import pytest
 from motionsim import InputError
 from motionsim.circular import wrap
 from observers import Observer, Trials, fit, paper_design
-from observers.paper import analyses, download
-from observers.recovery import pooled, simulate_subject
+from observers.studies.paper import analyses, download
+from observers.studies.recovery import pooled, simulate_subject
 
 
 @pytest.fixture

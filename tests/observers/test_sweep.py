@@ -7,10 +7,12 @@ from contextlib import ExitStack
 import pandas as pd
 import pytest
 
-from likelihoods import motion_energy, motion_energy_bank
+from likelihoods import motion_energy_bank
+from likelihoods.motion_energy import bank as motion_energy
 from motionsim import FilterBank, InputError, Setup
 from motionsim.parallel import cluster, reporting
-from observers import fit, fitting, sweep
+from observers import fit, sweep
+from observers.fitting import run as fitting
 
 VARY = {"filters.pooling": ["centre", "full"], "filters.temporal_frequencies": [2, "1:4"]}
 

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from motionsim import InputError, limits
+from motionsim import InputError
+from motionsim._support import limits
 from observers import Observer, fit, read_trials
 
 OBSERVER = Observer("switching+learning")

@@ -1,0 +1,1 @@
+"""Evidence from motion-energy filters."""

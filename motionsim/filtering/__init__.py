@@ -1,0 +1,1 @@
+"""From a stimulus to filter responses, and from responses to a direction."""

@@ -1,0 +1,93 @@
+"""The settings of a bank of Adelson-Bergen motion-energy filters."""
+
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import BeforeValidator, Field, PositiveFloat, field_validator, model_validator
+
+from motionsim._support import limits
+from motionsim._support.errors import unknown
+from motionsim._support.settings import Settings
+from motionsim.circular import Array
+from motionsim.filtering.profiles import PROFILES
+from motionsim.stimuli.dots import Dots
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def _listed(value: Any) -> Any:
+    return (
+        value.replace(":", ",").split(",") if isinstance(value, str) else np.ravel(value).tolist()
+    )
+
+
+Frequencies = Annotated[
+    tuple[Annotated[float, Field(ge=0.01, le=1000)], ...],
+    BeforeValidator(_listed),
+    Field(min_length=1),
+]
+
+
+class FilterBank(Settings):
+    """Filters, and how their responses are pooled and decoded. The defaults are the paper's."""
+
+    section = "filters"
+
+    directions: Annotated[int, Field(ge=2)] = 24
+    spatial_frequencies: Frequencies = (0.46, 0.5)
+    """Peaks of the even filters, in cycles/deg."""
+    temporal_frequencies: Frequencies = (1.0, 1.4)
+    """Peaks of the fast filters, in Hz."""
+    profile: str = "gaussian-derivative"
+    bandwidth: Annotated[float, Field(ge=0.2, le=4)] = 1.5
+    """Of a Gabor, in octaves at half height."""
+    width: Annotated[float, Field(ge=0.001, le=100)] | None = None
+    """σ of the Gaussian across the preferred direction, in degrees, if not the profile's own."""
+    duration: PositiveFloat | None = None
+    """Seconds after which the temporal filters are cut."""
+    pooling: Literal["full", "tiles", "centre"] = "full"
+    tile_spacing: Annotated[float, Field(ge=0.01)] = 1.0
+    output: Literal["energy", "amplitude"] = "energy"
+    window: Literal["response", "stimulus"] = "response"
+    normalisation: Literal["none", "divisive"] = "none"
+    semisaturation: Annotated[float, Field(ge=1e-4, le=1e3)] = 0.01
+    """Amplitude of the best grating whose response matches the divisor's constant."""
+    decoder: Literal["population-vector", "winner-take-all"] = "population-vector"
+    smoothing: PositiveFloat | None = None
+    """κ of a kernel to smooth the evidence histogram with, if not chosen from the samples."""
+
+    @field_validator("profile")
+    @classmethod
+    def _registered(cls, name: str) -> str:
+        if name not in PROFILES:
+            raise unknown("filters.profile", name, PROFILES)
+        return name
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        limits.FILTERS.check(self.shape[0] * self.shape[1] * self.shape[2])
+        return self
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """Of the responses to one stimulus: direction, spatial and temporal frequency."""
+        return self.directions, len(self.spatial_frequencies), len(self.temporal_frequencies)
+
+    @property
+    def preferred_directions(self) -> Array:
+        return np.arange(self.directions) * 360 / self.directions
+
+    def respond(self, dots: Dots) -> Array:
+        """Responses as (sample, direction, spatial frequency, temporal frequency)."""
+        from motionsim.filtering.energy import (
+            respond,  # deferred: the computation imports these settings
+        )
+
+        return respond(self, dots)
+
+    def tuning(self, frame_rate: float = 100.0) -> "pd.DataFrame":
+        """Each channel's measured peaks, speed and bandwidths, in physical units."""
+        from motionsim.filtering.tuning import measure_tuning
+
+        return measure_tuning(self, frame_rate)

@@ -1,0 +1,208 @@
+"""The filters on one lattice of pixels: frames to spectra, and spectra to pooled responses.
+
+Movies and dots both come through here. Only frequencies that the filters pass are computed, on
+the half plane fx ≥ 0, at a spacing fine enough that nothing wraps round.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from math import ceil
+
+import numpy as np
+from scipy.special import j1
+
+from motionsim._support import limits
+from motionsim.circular import Array
+from motionsim.filtering.filters import FilterBank
+from motionsim.filtering.kernels.rectify import rectify
+from motionsim.filtering.profiles import fingerprint
+from motionsim.filtering.spatial import SpatialPair
+from motionsim.filtering.temporal import top_gains
+
+_DIRECT_MOST = 2_000_000  # entries up to which one matrix beats two passes for each filter
+
+
+@dataclass(frozen=True)
+class Lattice:
+    """Pixels centred on the origin, and what their values stand for."""
+
+    rows: int
+    columns: int
+    pitch: float
+    """Degrees from one pixel to the next."""
+    extent: tuple[float, float]
+    """Height and width of the stimulus, in degrees."""
+    blur_order: int = 0
+    """Boxes of one pixel that the image was convolved with, to be divided out."""
+    dot_size: float | None = None
+    """If given, values count dots of this diameter rather than measure luminance."""
+
+    def transfer(self, fx: Array, fy: Array) -> Array:
+        """What turns the pixels' Fourier sum into the stimulus's spectrum."""
+        blur = (np.sinc(fx * self.pitch) * np.sinc(fy * self.pitch)) ** self.blur_order
+        if self.dot_size is None:
+            return self.pitch**2 / blur
+        phase = np.pi * self.dot_size * np.maximum(np.hypot(fx, fy), 1e-9)
+        return np.pi * self.dot_size**2 / 2 * j1(phase) / phase / blur
+
+
+def _centred(count: int, spacing: float) -> Array:
+    return (np.arange(count) - (count - 1) / 2) * spacing
+
+
+def _waves(places: Array, frequencies: Array) -> Array:
+    return np.exp(2j * np.pi * np.outer(places, frequencies)).astype(np.complex64)
+
+
+@lru_cache(maxsize=32)
+def _spatial(filters: FilterBank, _profile: str) -> tuple[list[SpatialPair], float]:
+    pairs = [SpatialPair(filters, peak) for peak in filters.spatial_frequencies]
+    lost = 2e-4 if filters.pooling == "full" else 2e-6  # fewer positions average out less error
+    return pairs, max(pair.band(lost) for pair in pairs)
+
+
+def passband(filters: FilterBank) -> float:
+    """The highest spatial frequency that matters."""
+    return _spatial(filters, fingerprint(filters))[1]
+
+
+class Pooling:
+    """Responses are (…, direction, spatial frequency, temporal frequency)."""
+
+    def __init__(self, filters: FilterBank, lattice: Lattice, frame_rate: float) -> None:
+        self.filters = filters
+        self._pairs, _ = _spatial(filters, fingerprint(filters))
+        self._paired = filters.directions % 2 == 0
+        self._directions = filters.preferred_directions[: filters.directions // (1 + self._paired)]
+        self._amplitude = filters.output == "amplitude"
+        self._divisive = filters.normalisation == "divisive"
+        self._parseval = filters.pooling == "full" and not (self._amplitude or self._divisive)
+
+        band = min(passband(filters), 0.5 / lattice.pitch)
+        height, width = (self._period(extent) for extent in lattice.extent)
+        self._cell = 1 / (height * width)
+        fy = _centred(2 * int(band * height) + 1, 1 / height)
+        fx = np.arange(int(band * width) + 1) / width
+        self.frequencies = fx.size * fy.size
+        count = len(self._directions) * len(filters.spatial_frequencies)
+        limits.FILTER_VALUES.check(self.frequencies * count * 4)
+        self._to_fx = _waves(_centred(lattice.columns, lattice.pitch), -fx).view(np.float32)
+        self._to_fy = _waves(-fy, -_centred(lattice.rows, lattice.pitch))  # row 0 is on top
+
+        both_fx = np.concatenate([-fx[:0:-1], fx])
+        gains = np.array(
+            [p.gain(both_fx, fy[:, None], d) for p in self._pairs for d in self._directions]
+        ) * lattice.transfer(both_fx, fy[:, None])
+        if self._parseval:
+            self._weigh_power(gains)
+            self.columns = self.frequencies
+        else:
+            self._place_fields(gains, both_fx, fy, lattice.extent, (height, width), band)
+            self.columns = count * len(self._weights)
+        self._constants = self._semisaturation(frame_rate) if self._divisive else None
+
+    def _period(self, extent: float) -> float:
+        pairs = self._pairs
+        if self._parseval:
+            return extent + max(pair.reach(3e-3, np.square) for pair in pairs)
+        reach = max(pair.reach(1e-3 if self.filters.pooling == "full" else 2e-4) for pair in pairs)
+        if self.filters.pooling == "centre":
+            return max(extent / 2 + reach, extent)
+        return extent + reach * (2 if self.filters.pooling == "full" else 1)
+
+    def _weigh_power(self, gains: Array) -> None:
+        """Energy over all positions is power weighted by squared gain (Parseval)."""
+        zero = gains.shape[-1] // 2
+        power = gains**2 * self._cell
+        power[..., zero] /= 2  # that column belongs to both half planes
+        ahead = power[..., zero:].reshape(len(gains), -1).T
+        behind = power[:, ::-1, zero::-1].reshape(len(gains), -1).T
+        self._weights = np.block([[ahead, behind], [behind, ahead]]).astype(np.float32)
+
+    def _place_fields(
+        self,
+        gains: Array,
+        fx: Array,
+        fy: Array,
+        extent: tuple[float, float],
+        periods: tuple[float, float],
+        band: float,
+    ) -> None:
+        """Prepare the way back from spectra to receptive fields at the pooled positions."""
+        if self.filters.pooling == "full":
+            counts = [ceil(2 * band * period) for period in periods]
+            y, x = (_centred(n, period / n) for n, period in zip(counts, periods, strict=True))
+            weights = np.full((y.size, x.size), 1 / (self._cell * y.size * x.size))
+        else:
+            spacing = self.filters.tile_spacing
+            tiled = self.filters.pooling == "tiles"
+            y, x = (_centred(2 * int(tiled * side / 2 / spacing) + 1, spacing) for side in extent)
+            weights = np.hypot(y[:, None] / extent[0], x / extent[1]) < 0.5 - 1e-9
+        limits.FILTER_VALUES.check(weights.size * len(gains) * 64)
+        self._inside = np.flatnonzero(weights)
+        self._weights = weights.ravel()[self._inside].astype(np.float32)
+        self._gains = (gains * self._cell).astype(np.float32)
+        self._to_y, self._to_x = _waves(y, fy), _waves(fx, x)
+        self._direct = None
+        if self.frequencies * len(gains) * self._inside.size <= _DIRECT_MOST:
+            rows, columns = np.unravel_index(self._inside, weights.shape)
+            waves = self._to_y.T[:, None, None, rows] * self._to_x[None, :, None, columns]
+            fields = self._gains.transpose(1, 2, 0)[..., None] * waves
+            zero = fx.size // 2
+            fields[:, zero] /= 2
+            ahead, behind = fields[:, zero:], fields[::-1, zero::-1]
+            by_part = np.stack([ahead + behind, 1j * (ahead - behind)], axis=2)
+            self._direct = by_part.reshape(2 * self.frequencies, -1).copy().view(np.float32)
+
+    def _semisaturation(self, frame_rate: float) -> Array:
+        gains = np.outer(
+            top_gains(self.filters, frame_rate), [pair.top_gain for pair in self._pairs]
+        )
+        return (self.filters.semisaturation * gains / 2) ** (1 if self._amplitude else 2)
+
+    def spectra(self, frames: Array) -> Array:
+        """Float32 frames (…, row, column) as complex (…, frequency)."""
+        rows, columns = frames.shape[-2:]
+        by_fx = (frames.reshape(-1, columns) @ self._to_fx).view(np.complex64)
+        spectra = self._to_fy @ by_fx.reshape(-1, rows, by_fx.shape[-1])
+        return spectra.reshape(*frames.shape[:-2], -1)
+
+    def _at_fields(self, spectra: Array) -> Array:
+        """The spatial filters' outputs, as (…, filter × position)."""
+        flat = spectra.reshape(-1, self.frequencies)
+        if self._direct is not None:
+            outputs = (flat.view(np.float32) @ self._direct).view(np.complex64)
+            return outputs.reshape(*spectra.shape[:-1], -1)
+        half = flat.reshape(len(flat), self._gains.shape[1], -1).swapaxes(0, 1)
+        whole = np.concatenate([half[::-1, :, :0:-1].conj(), half], axis=-1)  # (fy, image, fx)
+        outputs = np.empty((len(flat), len(self._gains), self._inside.size), np.complex64)
+        for index, gain in enumerate(self._gains):
+            by_y = self._to_y @ (whole * gain[:, None]).reshape(len(gain), -1)
+            fields = by_y.reshape(-1, gain.shape[1]) @ self._to_x
+            fields = fields.reshape(len(by_y), len(flat), -1).swapaxes(0, 1)
+            outputs[:, index] = fields.reshape(len(flat), -1)[:, self._inside]
+        return outputs.reshape(*spectra.shape[:-1], -1)
+
+    def pool(self, spectra: Array, mix: Array, summed: bool) -> tuple[Array, Array]:
+        """Responses (sample, time, …) to spectra (sample, rank, frequency), and their opposites."""
+        if self._parseval:
+            power = rectify(spectra, mix, summed)
+            pooled = power.reshape(-1, 2 * self.frequencies) @ self._weights
+        else:
+            normalisation = self._constants, len(self._directions), self._paired
+            power = rectify(self._at_fields(spectra), mix, summed, self._amplitude, *normalisation)
+            pooled = power.reshape(-1, len(self._weights)) @ self._weights
+        sides = pooled.reshape(*power.shape[:4], -1, len(self._directions))
+        ahead, behind = sides.transpose(3, 0, 1, 5, 4, 2)
+        if not self._paired:
+            return ahead, behind
+        return np.concatenate([ahead, behind], axis=2), np.concatenate([behind, ahead], axis=2)
+
+
+@lru_cache(maxsize=4)
+def _pooling(filters: FilterBank, _profile: str, lattice: Lattice, frame_rate: float) -> Pooling:
+    return Pooling(filters, lattice, frame_rate)
+
+
+def pooling_for(filters: FilterBank, lattice: Lattice, frame_rate: float) -> Pooling:
+    return _pooling(filters, fingerprint(filters), lattice, frame_rate)

@@ -1,0 +1,82 @@
+"""A spatial quadrature pair at unit norm, and how far it reaches in frequency and in space."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from motionsim._support.errors import InputError
+from motionsim.circular import Array
+from motionsim.filtering.filters import FilterBank
+from motionsim.filtering.profiles import PROFILES
+
+_NODES = 192
+
+
+@dataclass(frozen=True)
+class SpatialPair:
+    filters: FilterBank
+    peak: float
+
+    def _parts(self, along: Array, across: Array) -> tuple[Array, Array]:
+        spectrum = PROFILES[self.filters.profile]
+        ahead = spectrum(along, across, self.peak, self.filters)
+        behind = spectrum(-along, -across, self.peak, self.filters)
+        return ahead + behind, ahead - behind
+
+    @cached_property
+    def _grid(self) -> tuple[Array, Array]:
+        """Frequencies (along, across) that cover the spectrum evenly."""
+        probe = self.peak * np.geomspace(1e-3, 1e4, 100)
+        even, odd = self._parts(probe[:, None], probe[None, :])
+        power = even**2 + odd**2
+        if not (np.isfinite(power).all() and even.any() and odd.any()):
+            raise InputError(
+                f'The profile "{self.filters.profile}" must be finite, with even and odd parts.'
+            )
+        rows, columns = np.nonzero(power > 1e-11 * power.max())
+        steps = np.fft.fftfreq(_NODES) * 2.4
+        return probe[rows.max()] * steps[:, None], probe[columns.max()] * steps[None, :]
+
+    @cached_property
+    def _norms(self) -> list[float]:
+        along, across = self._grid
+        cell = along[1, 0] * across[0, 1]
+        return [np.sqrt((part**2).sum() * cell) for part in self._parts(along, across)]
+
+    def parts(self, along: Array, across: Array) -> tuple[Array, Array]:
+        """Gains of the even and the odd filter."""
+        even, odd = self._parts(along, across)
+        return even / self._norms[0], odd / self._norms[1]
+
+    def gain(self, fx: Array, fy: Array, direction: float = 0.0) -> Array:
+        """Gain of even + i·odd, turned to prefer `direction`."""
+        cos, sin = np.cos(np.radians(direction)), np.sin(np.radians(direction))
+        return np.add(*self.parts(fx * cos + fy * sin, fy * cos - fx * sin))
+
+    @cached_property
+    def _gains(self) -> Array:
+        return self.gain(*self._grid)
+
+    @property
+    def top_gain(self) -> float:
+        return float(np.abs(self._gains).max())
+
+    def band(self, lost: float) -> float:
+        """The frequency beyond which lies only this share of the power."""
+        radius = np.hypot(*self._grid).ravel()
+        order = np.argsort(-radius)
+        beyond = np.cumsum(self._gains.ravel()[order] ** 2)
+        return float(radius[order][np.searchsorted(beyond, lost * beyond[-1])])
+
+    def reach(self, floor: float, of: Callable[[Array], Array] = np.asarray) -> float:
+        """Degrees within which the filter exceeds this share of its peak.
+
+        With `of=np.square`, the same for its autocorrelation.
+        """
+        along, across = self._grid
+        size = np.abs(np.fft.ifft2(of(self._gains)))
+        places = np.fft.fftfreq(_NODES)
+        distance = np.hypot(places[:, None] / along[1, 0], places[None, :] / across[0, 1])
+        return float(distance[size > floor * size.max()].max())

@@ -1,0 +1,131 @@
+"""The temporal filters, and their action on a run of frames in low-rank form."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from math import ceil, factorial
+
+import numpy as np
+
+from motionsim._support import limits
+from motionsim._support.errors import InputError
+from motionsim.circular import Array
+from motionsim.filtering.filters import FilterBank
+
+RATE_PER_HERTZ = 13.64  # puts the fast filter's spectral peak at the requested frequency
+_FADED = 24  # rate × time by which the slow filter is down to 3·10⁻⁴ of its peak
+_PEAK_TOLERANCE = 0.025
+BLOCK = 64  # frames filtered at once in a stream
+
+
+def impulse_response(order: int, rate: Array, time: Array) -> Array:
+    """Adelson & Bergen (1985), Eq. 1."""
+    scaled = rate * time
+    shape = 1 / factorial(order) - scaled**2 / factorial(order + 2)
+    return scaled**order * np.exp(-scaled) * shape
+
+
+def _rate(frequency: float, frame_rate: float) -> float:
+    """The rate that puts the sampled fast filter's peak at `frequency`.
+
+    Above about a seventh of the frame rate, aliasing lifts the peak, and a lower rate corrects it.
+    """
+    nominal = RATE_PER_HERTZ * frequency
+    if frequency < frame_rate / 10:
+        return nominal
+    rates = nominal * np.linspace(1, 0.4, 241)[:, None]
+    gains = np.abs(np.fft.rfft(impulse_response(3, rates, np.arange(128) / frame_rate), 8192))
+    misses = np.abs(gains.argmax(axis=1) * frame_rate / 8192 / frequency - 1)
+    if frequency >= frame_rate / 2 or misses.min() > _PEAK_TOLERANCE:
+        raise InputError(
+            f"No filter can peak at {frequency:g} Hz at {frame_rate:g} frames a second: that is "
+            f"past or too near the Nyquist limit of {frame_rate / 2:g} Hz. Lower "
+            "filters.temporal_frequencies or raise the frame rate."
+        )
+    return nominal if misses[0] <= _PEAK_TOLERANCE else float(rates[misses.argmin(), 0])
+
+
+@lru_cache(maxsize=32)
+def taps(filters: FilterBank, frame_rate: float) -> Array:
+    """slow + i·fast at unit norm, as (temporal frequency, delay in frames)."""
+    frequencies = np.array(filters.temporal_frequencies)[:, None]
+    rates = np.array([[_rate(frequency, frame_rate)] for frequency in filters.temporal_frequencies])
+    length = frame_rate * min(_FADED / rates.min(), filters.duration or np.inf)
+    limits.TAPS.check(length)
+    time = np.arange(max(ceil(length - 1e-9), 1)) / frame_rate
+    pair = impulse_response(5, rates, time) + 1j * impulse_response(3, rates, time)
+    preferred, opposite = (
+        np.abs((pair * np.exp(sign * 2j * np.pi * frequencies * time)).sum(axis=1))
+        for sign in (1, -1)
+    )
+    if (blind := preferred <= 1.01 * opposite).any():
+        raise InputError(
+            f"A filter at {frequencies[blind].max():g} Hz that lasts {time.size} frame(s) cannot "
+            "tell its direction from the opposite one. Raise filters.duration."
+        )
+    return pair / np.linalg.norm(pair, axis=1, keepdims=True) * np.sqrt(frame_rate)
+
+
+def top_gains(filters: FilterBank, frame_rate: float) -> Array:
+    pair = taps(filters, frame_rate)
+    return np.abs(np.fft.fft(pair, 32 * pair.shape[1])).max(axis=1) / frame_rate
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Filtering as `mix @ basis @ frames`. Filters this slow need only a few basis rows."""
+
+    basis: Array
+    """(rank, frame), real."""
+    mix: Array
+    """(temporal frequency, output, rank), complex."""
+    weight: float = 1.0
+    """What each output counts for in the average over time."""
+
+
+def _convolution(filters: FilterBank, frame_rate: float, times: Array, frames: int) -> Array:
+    pair = taps(filters, frame_rate) / frame_rate
+    delays = times[:, None] - np.arange(frames)
+    return np.where((delays >= 0) & (delays < pair.shape[1]), pair[:, delays % pair.shape[1]], 0)
+
+
+def _factor(operator: Array, tolerance: float) -> tuple[Array, Array]:
+    scaled = operator / np.linalg.norm(operator, axis=(1, 2), keepdims=True)
+    stacked = np.concatenate([*scaled.real, *scaled.imag])
+    _, sizes, rows = np.linalg.svd(stacked, full_matrices=False)
+    basis = rows[sizes > tolerance * sizes[0]]
+    return basis.astype(np.float32), operator @ basis.T
+
+
+def response_length(filters: FilterBank, frame_rate: float, frames: int) -> int:
+    """Frames over which responses are averaged."""
+    return (
+        frames if filters.window == "stimulus" else frames + taps(filters, frame_rate).shape[1] - 1
+    )
+
+
+@lru_cache(maxsize=32)
+def whole_timing(filters: FilterBank, frame_rate: float, frames: int) -> Timing:
+    """For the average response to a short stimulus, with as few outputs as give that average."""
+    length = response_length(filters, frame_rate, frames)
+    quadratic = filters.output == "energy" and filters.normalisation == "none"
+    stride = 1
+    if not quadratic and filters.pooling == "full" and filters.window == "response":
+        stride = max(int(0.8 * frame_rate / RATE_PER_HERTZ / max(filters.temporal_frequencies)), 1)
+    operator = _convolution(filters, frame_rate, np.arange(0, length, stride), frames)
+    # In under half a cycle, what low rank drops is fast flicker, which dots have little of.
+    brief = frames / frame_rate * max(filters.temporal_frequencies) <= 0.5
+    tolerance = 2e-2 if brief and quadratic and filters.pooling == "full" else 1e-3
+    basis, mix = _factor(operator, tolerance)
+    if quadratic:  # any rotation of the outputs keeps their sum of squares
+        _, sizes, rows = np.linalg.svd(mix, full_matrices=False)
+        rank = (sizes > tolerance * sizes[:, :1]).sum(axis=1).max()
+        mix = (sizes[..., None] * rows)[:, :rank]
+    return Timing(basis, mix, stride / length)
+
+
+@lru_cache(maxsize=32)
+def block_timing(filters: FilterBank, frame_rate: float) -> Timing:
+    """For the last `BLOCK` outputs, given those frames and all earlier ones that matter."""
+    history = taps(filters, frame_rate).shape[1] - 1
+    operator = _convolution(filters, frame_rate, history + np.arange(BLOCK), history + BLOCK)
+    return Timing(*_factor(operator, 1e-5))

@@ -1,0 +1,1 @@
+"""What is on the screen: dots, patterns, movies and recorded coordinates."""

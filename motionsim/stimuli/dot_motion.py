@@ -1,0 +1,150 @@
+"""The compiled loop that moves dots.
+
+Every random number is a hash of its stimulus, frame and dot (SplitMix64; Steele, Lea & Flood
+2014). The loops therefore vectorise, and a stimulus does not depend on how work is divided.
+"""
+
+import numpy as np
+from numpy import float32, uint64
+
+from motionsim._support.jit import kernel
+from motionsim.circular import Array
+
+NOISE_KINDS = ("walk", "direction", "position")
+_WALK, _DIRECTION, _POSITION = range(3)
+
+
+@kernel
+def _hash(key: uint64, counter: int) -> uint64:
+    bits = key + uint64(counter) * uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> uint64(27))) * uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> uint64(31))
+
+
+@kernel
+def _fraction(bits: uint64) -> float32:
+    return float32(np.int32(bits & uint64(0xFFFFFF))) * float32(2.0**-24)
+
+
+@kernel
+def _draw(key: uint64, chance: Array, x: Array, y: Array) -> None:
+    """For each dot, a uniform number and an independent unit vector."""
+    for dot in range(chance.size):
+        bits = _hash(key, dot)
+        chance[dot] = _fraction(bits)
+        x[dot] = _fraction(bits >> uint64(24))
+    for dot in range(chance.size):
+        # Taylor series at half the angle, then doubled: library sines do not vectorise.
+        half = (x[dot] - float32(0.5)) * float32(np.pi)
+        square = half * half
+        sin = cos = float32(1)
+        for order in range(10, 0, -2):
+            sin = float32(1) - sin * square * float32(1 / (order * (order + 1)))
+            cos = float32(1) - cos * square * float32(1 / (order * (order - 1)))
+        sin *= half
+        x[dot] = cos * cos - sin * sin
+        y[dot] = float32(2) * sin * cos
+
+
+@kernel
+def _scatter(key: uint64, radius: float32, square: bool, x: Array, y: Array) -> None:
+    """Uniformly random places."""
+    if square:
+        for dot in range(x.size):
+            bits = _hash(key, dot)
+            x[dot] = radius * (2 * _fraction(bits) - 1)
+            y[dot] = radius * (2 * _fraction(bits >> uint64(24)) - 1)
+    else:
+        area = np.empty_like(x)
+        _draw(key, area, x, y)
+        for dot in range(x.size):
+            distance = radius * np.sqrt(area[dot]) * float32(1 - 2e-6)
+            x[dot] *= distance
+            y[dot] *= distance
+
+
+@kernel
+def _choose_signal(chance: Array, coherence: float32, exactly: int, signal: Array) -> None:
+    if exactly < 0:
+        for dot in range(chance.size):
+            signal[dot] = chance[dot] < coherence
+    else:
+        for dot in range(chance.size):
+            signal[dot] = chance[dot] * (chance.size - dot) < exactly
+            exactly -= signal[dot]
+
+
+@kernel
+def _advance(x: Array, y: Array, dx: Array, dy: Array, radius: float32, square: bool) -> None:
+    if square:
+        for dot in range(x.size):
+            to_x, to_y = x[dot] + dx[dot], y[dot] + dy[dot]
+            x[dot] = to_x - (radius + radius) * np.rint(to_x / (radius + radius))
+            y[dot] = to_y - (radius + radius) * np.rint(to_y / (radius + radius))
+    else:
+        # The crescent that a step empties is the mirror image, through the centre, of the
+        # crescent that leaves. Sending one to the other keeps the density exactly uniform.
+        for dot in range(x.size):
+            to_x, to_y = x[dot] + dx[dot], y[dot] + dy[dot]
+            inside = to_x * to_x + to_y * to_y < radius * radius
+            x[dot] = to_x if inside else -x[dot]
+            y[dot] = to_y if inside else -y[dot]
+
+
+@kernel
+def move_dots(
+    planes: Array,
+    key: uint64,
+    first: int,
+    coherence: float,
+    exactly: int,
+    direction: float,
+    aperture_radius: float,
+    step: float,
+    noise: int,
+    same_signal: bool,
+    lifetime: int,
+    sets: int,
+    square: bool,
+) -> None:
+    """Fill `planes` (sample, frame, xy, dot). `exactly` is the count of signal dots, or -1."""
+    samples, frames, _, count = planes.shape
+    radius, length = float32(aperture_radius * (1 - 1e-6)), float32(step)
+    signal_x, signal_y = float32(np.cos(direction)), float32(np.sin(direction))
+    work = np.empty((9, count), float32)
+    x, y, dx, dy, chance = work[0], work[1], work[2], work[3], work[4]
+    own_x, own_y, new_x, new_y = work[5], work[6], work[7], work[8]
+    signal = np.empty(count, np.int32)
+
+    for series in range(samples * sets):
+        sample, first_frame = divmod(series, sets)
+        stream = _hash(_hash(key, first + sample), first_frame)
+        _scatter(_hash(stream, 0), radius, square, x, y)
+        _draw(_hash(stream, 1), chance, own_x, own_y)
+        _choose_signal(chance, float32(coherence), exactly, signal)
+
+        for shown, frame in enumerate(range(first_frame, frames, sets)):
+            if shown:
+                _draw(_hash(stream, 2 * shown), chance, dx, dy)
+                if not same_signal:
+                    _choose_signal(chance, float32(coherence), exactly, signal)
+                noise_x, noise_y = (own_x, own_y) if noise == _DIRECTION else (dx, dy)
+                for dot in range(count):
+                    new_x[dot] = length * (signal_x if signal[dot] else noise_x[dot])
+                    new_y[dot] = length * (signal_y if signal[dot] else noise_y[dot])
+                _advance(x, y, new_x, new_y, radius, square)
+
+            if shown and (lifetime or noise == _POSITION):
+                _scatter(_hash(stream, 2 * shown + 1), radius, square, new_x, new_y)
+                for dot in range(count):
+                    age = shown + dot * lifetime // count if count < lifetime else shown + dot
+                    expired = lifetime and age % lifetime == 0
+                    if expired or (noise == _POSITION and not signal[dot]):
+                        x[dot], y[dot] = new_x[dot], new_y[dot]
+
+            shown_x, shown_y = planes[sample, frame, 0], planes[sample, frame, 1]
+            for dot in range(count):
+                hidden = square & (x[dot] * x[dot] + y[dot] * y[dot] > radius * radius)
+                shown_x[dot] = float32(np.nan) if hidden else x[dot]
+                shown_y[dot] = float32(np.nan) if hidden else y[dot]

@@ -1,0 +1,1 @@
+"""From probabilities to optima, with their uncertainty and cross-validation."""

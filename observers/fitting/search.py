@@ -1,0 +1,134 @@
+"""Finding the highest of several optima, and checking that it is one."""
+
+from collections.abc import Iterator
+from itertools import cycle
+
+import numpy as np
+
+from motionsim.circular import Array
+from observers.fitting.climb import Point, climb, unblocked
+from observers.fitting.objective import Objective
+from observers.fitting.starts import spread_starts
+
+SAME_OPTIMUM = 0.25  # nats
+_CLIMB_TOLERANCE = 0.01
+_SCAN = np.array([0.15, 0.4, 0.7, 1.1, 1.6, 2.5])  # standard errors
+_CONVERGED = 0.02  # nats that a step from a converged fit may still gain
+
+
+def by_gradient(
+    objective: Objective, starts: list[Array], patience: int, generator: np.random.Generator
+) -> list[Point]:
+    """Climb from each start. If they disagree, keep trying until `patience` tries gain nothing."""
+    found: list[Point] = []
+    tops: list[Point] = []
+
+    def gain_from(start: Array) -> float:
+        best = max((point.value for point in tops), default=-np.inf)
+        found.append(climb(objective, start, _CLIMB_TOLERANCE, known=tops))
+        if all(abs(found[-1].value - top.value) > SAME_OPTIMUM for top in tops):
+            tops.append(found[-1])
+        return found[-1].value - best
+
+    for start in starts:
+        gain_from(start)
+    failures, further = 0, _further_starts(objective, found, generator)
+    # Many optima of nearly equal height suggest that there are more.
+    while len(tops) > 1 and failures < patience + 2 * min(_rivals(tops), patience):
+        failures = 0 if gain_from(next(further)) > SAME_OPTIMUM else failures + 1
+    return found
+
+
+def _rivals(tops: list[Point]) -> int:
+    return sum(top.value > highest(tops).value - 40 for top in tops) - 1
+
+
+def highest(points: list[Point]) -> Point:
+    return max(points, key=lambda point: point.value)
+
+
+def _further_starts(
+    objective: Objective, found: list[Point], generator: np.random.Generator
+) -> Iterator[Array]:
+    """Small hops, large hops and fresh points, in turn."""
+    for kind in cycle(("far", "near", "far", "fresh")):
+        start = highest(found).position.copy()
+        if kind == "near":
+            axes = _axes(objective.slope(start).information)
+            start += 4 * axes @ generator.normal(size=len(start))
+        elif kind == "far":
+            start += generator.normal(0, 2.5, len(start)) * (generator.random(len(start)) < 0.35)
+        else:
+            start = spread_starts(objective.space, 1, generator)[0]
+            start += generator.normal(0, 0.7, len(start))
+        yield start.clip(objective.lower, objective.upper)
+
+
+def _axes(curvature: Array) -> Array:
+    """Principal directions as columns, each one standard error long, but no longer than ½."""
+    sizes, directions = np.linalg.eigh(curvature)
+    return directions / np.sqrt(np.maximum(sizes, 4))
+
+
+def scan(objective: Objective, point: Point, errors: Array) -> Point:
+    """The best of several steps along each coordinate, in units of `errors`.
+
+    This finds the cusps that read-outs make where a prior and a likelihood nearly cancel.
+    """
+    position = point.position
+    moves = (position + np.outer([*_SCAN, *-_SCAN], errors)).clip(
+        objective.lower, objective.upper
+    ) - position
+    gains = np.array([objective.gains(position, move) for move in moves])
+    together = moves[gains.argmax(axis=0), np.arange(len(position))] * (gains.max(axis=0) > 0)
+    alone = together * (np.arange(len(position)) == gains.max(axis=0).argmax())
+    return _best_of(objective, point, np.array([together, alone]))
+
+
+def coordinate_errors(information: Array) -> Array:
+    """Each coordinate's standard error with the others held, but no more than ½."""
+    return 1 / np.sqrt(np.maximum(np.diag(information), 4))
+
+
+def _best_of(objective: Objective, point: Point, moves: Array) -> Point:
+    places = (point.position + moves).clip(objective.lower, objective.upper)
+    return highest([point, *(Point(objective.value(place), place) for place in places)])
+
+
+def _best_neighbour(objective: Objective, point: Point) -> Point:
+    information = objective.slope(point.position).information
+    principal = 0.3 * _axes(information).T
+    scanned = scan(objective, point, coordinate_errors(information))
+    return highest([scanned, _best_of(objective, point, np.vstack([principal, -principal]))])
+
+
+def settle(objective: Objective, point: Point) -> tuple[Point, bool]:
+    """Polish a point. It has converged if nothing near it is better."""
+    for _ in range(12):
+        top = climb(objective, point.position, 1e-4)
+        point = _best_neighbour(objective, top)
+        if point.value - top.value < _CONVERGED:
+            return point, True
+    return point, False
+
+
+def standard_errors(objective: Objective, position: Array) -> Array:
+    """On the search scale, from the observed curvature: NaN at a bound, infinite on a flat."""
+    inside = unblocked(objective, position, np.zeros_like(position))
+    gradient, information = objective.slope(position)
+    curvature = np.zeros_like(information)
+    for at in np.flatnonzero(inside):
+        # Long enough to span the tiny kinks that binning leaves.
+        step = 0.1 / np.sqrt(max(information[at, at], 1))
+        moved = position.copy()
+        moved[at] += step if position[at] + step < objective.upper[at] else -step
+        curvature[at] = (gradient - objective.slope(moved).gradient) / (moved[at] - position[at])
+    errors = np.full(len(position), np.nan)
+    if inside.any():
+        block = np.ix_(inside, inside)
+        sizes, directions = np.linalg.eigh((curvature + curvature.T)[block] / 2)
+        if sizes[0] <= 0:  # a ridge or a kink: the scores' estimate is never negative
+            sizes, directions = np.linalg.eigh(information[block])
+        variances = (directions**2 / np.maximum(sizes, 1e-12)).sum(axis=1)
+        errors[inside] = np.where(variances < 1e6, np.sqrt(variances), np.inf)
+    return errors

@@ -1,0 +1,1 @@
+"""From an observer's parameters to the probability of each response."""

@@ -1,0 +1,1 @@
+"""From optima to tables."""

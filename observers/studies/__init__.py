@@ -1,0 +1,1 @@
+"""Many fits that answer one question: sweeps, recovery and the papers."""
