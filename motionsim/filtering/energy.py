@@ -95,6 +95,12 @@ def respond(filters: FilterBank, dots: Dots) -> Array:
         raise InputError(
             "Expected dots from DotField.simulate; wrap your own coordinates in Dots.recorded."
         )
+    if dots.lengths is not None:
+        responses = np.empty((len(dots), *filters.shape), np.float32)
+        for length in np.unique(dots.lengths):
+            same = dots.lengths == length
+            responses[same] = respond(filters, Dots(dots.xy[same, :length], dots.field))
+        return responses
     field, frames = dots.field, dots.shape[1]
     lattice, pooling = prepare(filters, field)
     pixels = lattice.rows * lattice.columns
@@ -122,7 +128,7 @@ def dot_energy(dots: Dots, filters: FilterBank | None = None) -> MotionEnergy:
     """Responses, direction and time courses for one stimulus, simulated or recorded."""
     if len(dots) != 1:
         raise InputError(f"Got {len(dots)} stimuli; pass one, or use FilterBank.respond for many.")
-    filters = filters or FilterBank()
+    filters, dots = filters or FilterBank(), dots.take(0)
     lattice, pooling = prepare(filters, dots.field)
     step = _frames_at_once(lattice)
     pieces = (

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +13,9 @@ from motionsim._support.errors import InputError
 from motionsim._support.settings import Settings
 from motionsim.circular import Array
 from motionsim.stimuli.dot_motion import NOISE_KINDS, move_dots
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class DotField(Settings):
@@ -137,10 +140,23 @@ class _Scales(Settings):
 
 @dataclass(frozen=True, repr=False)
 class Dots:
-    """Dot centres in degrees as (sample, frame, dot, xy), with NaN for a dot that is not shown."""
+    """Where every dot was on every frame, for one stimulus or many.
+
+    `DotField.simulate`, `Dots.recorded` and `read_dots` make these.
+
+    Args:
+        xy: Dot centres in degrees from the aperture's centre, with y upward, as
+            (sample, frame, dot, xy). A dot that is not shown is NaN.
+        field: The display: its aperture, dot size, contrast, overlap and frame rate.
+        labels: A row for each sample, with its `trial` and perhaps its `subject`, `session` and
+            `block`.
+        lengths: Frames in each sample, when they differ. The frames after that are NaN.
+    """
 
     xy: Array
     field: DotField
+    labels: "pd.DataFrame | None" = None
+    lengths: Array | None = None
 
     @classmethod
     def recorded(cls, xy: ArrayLike, field: DotField | None = None) -> "Dots":
@@ -159,6 +175,22 @@ class Dots:
                 "aperture. Give degrees from the centre, and set dots.aperture to the diameter."
             )
         return cls(xy.reshape(-1, *xy.shape[-3:]), field)
+
+    def take(self, samples: ArrayLike | slice) -> "Dots":
+        """Some of the stimuli, with their labels, cut to the longest of them.
+
+        Args:
+            samples: Their positions, counted from 0, or a slice.
+
+        Returns:
+            Those stimuli, in that order.
+        """
+        at = samples if isinstance(samples, slice) else np.atleast_1d(samples)
+        labels = None if self.labels is None else self.labels.iloc[at].reset_index(drop=True)
+        if self.lengths is None:
+            return Dots(self.xy[at], self.field, labels)
+        lengths = self.lengths[at]
+        return Dots(self.xy[at, : lengths.max(initial=0)], self.field, labels, lengths)
 
     @property
     def planes(self) -> Array:

@@ -168,3 +168,17 @@ def test_a_profile_can_be_added_from_outside(monkeypatch):
     assert FilterBank(profile="copy").respond(dots) == pytest.approx(
         FilterBank(profile="gabor").respond(dots), rel=1e-4
     )
+
+
+@pytest.mark.parametrize("window", ["response", "stimulus"])
+def test_a_padded_trial_gives_what_it_would_alone(window):
+    filters, whole = FilterBank(window=window), DotField().simulate(0.5, samples=3)
+    lengths, xy = np.array([12, 30, 12]), whole.xy.copy()
+    xy[lengths == 12, 12:] = np.nan
+    padded = Dots(xy, whole.field, lengths=lengths)
+    for at, length in enumerate(lengths):
+        alone = Dots(whole.xy[at : at + 1, :length], whole.field)
+        assert filters.respond(padded)[at] == pytest.approx(filters.respond(alone)[0], rel=1e-5)
+        assert np.array_equal(
+            dot_energy(padded.take(at), filters).opponent, dot_energy(alone, filters).opponent
+        )
