@@ -3,8 +3,10 @@ BIN := .venv/bin
 
 .PHONY: demo test lint benchmark
 
+# A second run goes to results/demo-2, and so on.
 demo: .venv/.base
-	$(BIN)/motionsim demo --out results/demo --force
+	@out=results/demo; n=1; while [ -e $$out ]; do n=$$((n + 1)); out=results/demo-$$n; done; \
+	$(BIN)/motionsim demo --out $$out
 
 test: .venv/.dev
 	$(BIN)/pytest

@@ -15,7 +15,7 @@ from filelock import FileLock
 
 from motionsim import InputError, __version__
 from motionsim._support.cache import cache_folder, code_digest, key_of
-from motionsim._support.files import drafts_of, written_whole
+from motionsim._support.files import clear_drafts, written_whole
 
 FORMAT_VERSION = 1
 _HEADER_BYTES = 512
@@ -96,13 +96,12 @@ def cached_bank(
         with h5py.File(path, locking=False) as file:
             return file.attrs["key"] == key  # another bank may have been copied to this name
 
+    clear_drafts(path.parent)
     if ready():
         return path
     (path.parent / "locks").mkdir(parents=True, exist_ok=True)
     with FileLock(path.parent / "locks" / key):
         if not ready():
-            for draft in drafts_of(path):
-                draft.unlink()
             with _new_bank(path) as file:
                 file.attrs.update(
                     format_version=FORMAT_VERSION,

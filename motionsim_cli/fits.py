@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 
     from observers import FitResult
 
+FIT_TABLES = ("fits", "parameters", "comparison")
+
 
 def _summary(result: "FitResult", reference: str | None = None) -> "pd.DataFrame":
     from observers.results.compare import HEADLINE_COLUMNS
@@ -48,10 +50,10 @@ def demo(
 ) -> None:
     """Build both banks, simulate subjects, fit them and write a report."""
     from observers.report.fits import fit_report
-    from observers.report.page import check_folder
+    from observers.report.folder import check_folder
     from observers.studies.paper.demo import demo
 
-    check_folder(out, force)
+    check_folder(out, force, [*FIT_TABLES, "simulated_trials"])
     with working():
         result = demo(assumptions.setup(), running.seed, **running.resources)
     report = fit_report(result, with_stimulus=True)
@@ -82,14 +84,14 @@ def fit(
     import observers
     from motionsim._support.errors import unknown
     from observers.report.fits import fit_report
-    from observers.report.page import check_folder
+    from observers.report.folder import check_folder
 
     wanted, setup = named_observers(observer, bank, assumptions), assumptions.setup()
     if reference and observers.Observer(reference).name not in (
         names := [each.name for each in wanted]
     ):
         raise unknown("reference observer", reference, names)
-    check_folder(out, force, trials)
+    check_folder(out, force, [*FIT_TABLES, *["conditions"] * fitting.per_condition])
     with working(fitting.scheduler):
         result = observers.fit(
             wanted, reading.read(trials), setup=setup, resume=resume, **fitting.keywords(running)

@@ -1,7 +1,10 @@
 """The entry point."""
 
 import sys
+from collections.abc import Callable
+from functools import wraps
 from io import TextIOWrapper
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -20,6 +23,27 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog=OBSERVER_NAMES,
 )
+
+
+def _sparing_inputs(command: Callable[..., None]) -> Callable[..., None]:
+    """Every path that a command is given is an input, and cannot be replaced, except `out`."""
+
+    @wraps(command)
+    def run(**values: Any) -> None:
+        from motionsim._support.files import protecting
+
+        given = [
+            each
+            for name, value in values.items()
+            for each in (value if isinstance(value, list | tuple) else [value])
+            if isinstance(each, Path) and name != "out"
+        ]
+        with protecting(given):
+            command(**values)
+
+    return run
+
+
 _ABOUT_OBSERVERS: list[Any] = [
     fits.fit,
     fits.simulate,
@@ -29,7 +53,8 @@ _ABOUT_OBSERVERS: list[Any] = [
 ]
 _FIRST: list[Any] = [fits.demo, banks.bank, banks.inspect]
 for command in (*_FIRST, *_ABOUT_OBSERVERS, stimuli.stimulus, filtering.energy, filtering.filters):
-    app.command(epilog=OBSERVER_NAMES * (command in _ABOUT_OBSERVERS))(with_groups(command))
+    register = app.command(epilog=OBSERVER_NAMES * (command in _ABOUT_OBSERVERS))
+    register(_sparing_inputs(with_groups(command)))
 
 
 def _print_version(wanted: bool) -> None:

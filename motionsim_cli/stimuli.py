@@ -16,8 +16,9 @@ from motionsim_cli.terminal import say
 
 
 def stimulus(
-    file: Annotated[
-        Path, Argument(help="GIF, TIFF, NPY, HDF5 or MP4; or CSV for dot coordinates.")
+    out: Annotated[
+        Path,
+        Argument(metavar="FILE", help="GIF, TIFF, NPY, HDF5 or MP4; or CSV for dot coordinates."),
     ],
     assumptions: Assumptions,
     running: Running,
@@ -41,13 +42,13 @@ def stimulus(
     from motionsim.stimuli.patterns import PROBES
     from motionsim.stimuli.recordings import write_dots
 
-    refuse_overwrite(file, force)
+    refuse_overwrite(out, force)
     if kind == "dots":
         field = assumptions.setup().dots
         dots = field.simulate(number("--coherence", coherence), direction, seed=running.seed)
-        if file.suffix.lower() == ".csv":
-            write_dots(file, dots.xy[0])
-            say(f"Wrote the coordinates of {field.frames} frames to {file}")
+        if out.suffix.lower() == ".csv":
+            write_dots(out, dots.xy[0])
+            say(f"Wrote the coordinates of {field.frames} frames to {out}")
             return
         movie, frame_rate = render(dots, pixels_per_degree)[0], field.frame_rate
     elif kind in PROBES:
@@ -61,9 +62,9 @@ def stimulus(
         )
     else:
         raise unknown("kind of stimulus", kind, ["dots", *PROBES])
-    write_movie(file, movie, pixels_per_degree, frame_rate)
+    write_movie(out, movie, pixels_per_degree, frame_rate)
     frames, rows, columns = movie.shape
     say(
         f"Wrote {frames} frames of {columns} × {rows} pixels, "
-        f"at {pixels_per_degree:g} pixels/deg and {frame_rate:g} Hz, to {file}"
+        f"at {pixels_per_degree:g} pixels/deg and {frame_rate:g} Hz, to {out}"
     )

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from motionsim_cli.fits import FIT_TABLES
 from motionsim_cli.fitting import Fitting
 from motionsim_cli.observer_options import (
     Banks,
@@ -46,12 +47,12 @@ def recover(
 ) -> None:
     """Simulate and refit, to see whether parameters and observers can be recovered."""
     import observers
-    from observers.report.page import check_folder
+    from observers.report.folder import check_folder
     from observers.report.recovery import recovery_report
     from observers.values import read_parameters
 
     wanted = named_observers(observer or ["switching,bayes-map,bayes-sampling"], bank, assumptions)
-    check_folder(out, force, [*(like or []), *([params] if params else [])])
+    check_folder(out, force, ["recovery", "confusion", "fits", "parameters"])
     design = reading.read(like) if like else observers.paper_design(n_trials, running.seed)
     parameters = read_parameters(params) if params else None
     with working(fitting.scheduler):
@@ -81,7 +82,7 @@ def reproduce(
     force: Force = False,
 ) -> None:
     """Redo both papers' analyses. An interrupted run resumes where it stopped."""
-    from observers.report.page import check_folder
+    from observers.report.folder import check_folder
     from observers.report.reproduction import reproduction_report
     from observers.studies.paper.download import authors_trials
     from observers.studies.paper.reproduction import reproduce
@@ -91,7 +92,7 @@ def reproduce(
         raise mistake(
             "reproduce makes Chan's per-condition fits itself; leave out --per-condition."
         )
-    check_folder(out, force, trials or [])
+    check_folder(out, force, [*FIT_TABLES, "paper_comparison", "paper_analyses"])
     read = reading.read(trials or [authors_trials(running.cache)])
     with working(fitting.scheduler):
         result = reproduce(read, observer or [], setup=setup, **keywords)
@@ -135,12 +136,12 @@ def sweep(
     """
     import observers
     from motionsim.config import section
-    from observers.report.page import check_folder
+    from observers.report.folder import check_folder
     from observers.report.sweeps import sweep_report
 
     grid = section(assumptions.changes(), "vary")
     grid |= {key: split(values) for key, values in pairs("--vary", "KEY=LIST", vary).items()}
-    check_folder(out, force, trials or [])
+    check_folder(out, force, ["sweep", *(FIT_TABLES if trials else ())])
     keywords: dict[str, Any] = {"bank_seed": running.seed, "one_at_a_time": one_at_a_time}
     keywords |= fitting.keywords(running)
     read = reading.read(trials) if trials else None

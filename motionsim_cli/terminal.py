@@ -51,9 +51,17 @@ def working(scheduler: str | None = None) -> Iterator[None]:
 
 
 def publish(report: "Report", folder: Path, force: bool, table: "pd.DataFrame") -> None:
+    """Save a report, and print `table` and the findings."""
+    from observers.report.page import NotSavedError
+
     report.command = shlex.join(["motionsim", *sys.argv[1:]])
-    with working():
-        page = report.save(folder, force)
+    try:
+        with working():
+            page = report.save(folder, force)
+    except NotSavedError as error:
+        for name, unsaved in report.tables.items():
+            say(f"{name}.csv\n{unsaved.to_csv(index=False, lineterminator=chr(10))}")
+        raise NotSavedError(f"{error} Their tables are printed above.") from None
     show(table)
     say()
     for line in [*report.findings, *(f"Note: {caution}" for caution in report.cautions)]:

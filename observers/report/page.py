@@ -1,46 +1,57 @@
 """A report's parts, and writing them to a folder."""
 
-import os
 import platform
 import re
 import warnings
 from base64 import b64encode
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from importlib.metadata import version
 from importlib.resources import files
 from io import BytesIO
 from pathlib import Path
+from shutil import rmtree
+from tempfile import mkdtemp
 from typing import Any
 
 import pandas as pd
 
 from motionsim import InputError
 from motionsim._support.csv_files import write_csv
-from motionsim._support.files import write_text, written_whole
 from motionsim.parallel import report_progress
+from observers.report.folder import FIGURES, PAGE, check_names, make_way, write_files
 
-FIGURES = "report_figures"
-_TABLE_NAMES = (
-    "fits parameters comparison conditions switching sweep recovery confusion "
-    "paper_comparison paper_analyses prior_widths slopes halves attraction learning chan "
-    "chan_switching"
-)
+_FORMATS = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 _ROWS_SHOWN = 300
 _LIBRARIES = ("motionsim", "numpy", "scipy", "numba", "pandas", "h5py", "matplotlib")
 
 
+class NotSavedError(InputError):
+    """No folder would take the results, which now exist only in memory."""
+
+
 @dataclass(frozen=True)
 class Panel:
+    """One figure of a report."""
+
     name: str
     draw: Callable[..., Any]
     """Called with `ax`."""
     rows: int = 0
     """Labelled rows, which make it taller and give it a line of the page to itself."""
 
+    def file(self, suffix: str) -> str:
+        """Its path within the folder of results."""
+        stem = re.sub(r"[^\w+.-]+", "_", self.name).strip("_")[:100]
+        return f"{FIGURES}/{stem}.{suffix}"
+
 
 @dataclass
 class Section:
+    """A heading of a report, with the text, figures and tables under it."""
+
     title: str
     text: str
     panels: list[Panel] = field(default_factory=list)
@@ -50,6 +61,8 @@ class Section:
 
 @dataclass
 class Report:
+    """Everything that is written to a folder of results."""
+
     title: str
     findings: list[str]
     cautions: list[str]
@@ -60,22 +73,76 @@ class Report:
     command: str = "Made from Python."
 
     def save(self, folder: str | Path, force: bool = False) -> Path:
-        """Returns the page's path. Tables come first, so that a failed figure loses no result."""
-        folder = Path(folder)
-        check_folder(folder, force)
-        earlier = set(_results_in(folder))
-        for name, table in self.tables.items():
-            write_csv(table, folder / f"{name}.csv")
-        for stale in earlier - {folder / f"{name}.csv" for name in self.tables}:
-            stale.unlink()
+        """Write the tables, the figures and `report.html`.
 
-        panels = [panel for section in self.sections for panel in section.panels]
+        Args:
+            folder: Where to write. It is made if need be.
+            force: Replace the files that an earlier run wrote there, unless they have since been
+                edited. No other file is ever replaced.
+
+        Returns:
+            The path of `report.html`.
+
+        Raises:
+            InputError: If anything cannot be written. The tables are then kept in a spare
+                folder if need be, and the message says where they are.
+        """
+        folder = Path(folder)
+        figures = [panel.file(suffix) for panel in self._panels for suffix in _FORMATS]
+        names = [*(f"{name}.csv" for name in self.tables), *figures, PAGE]
+        try:
+            check_names(folder, force, names)
+            if kept := make_way(folder, names):
+                self.cautions.append(f"Earlier files of the same names were moved to {kept}.")
+            self._write_tables(folder)
+        except (InputError, OSError) as error:
+            raise self._rescue(folder, error) from error
+        try:
+            self._write_page(folder)
+        except Exception as error:
+            raise InputError(
+                f"The report could not be finished ({type(error).__name__}: {error}). "
+                f"The tables of results are saved in {folder}."
+            ) from error
+        return folder / PAGE
+
+    @property
+    def _panels(self) -> list[Panel]:
+        return [panel for section in self.sections for panel in section.panels]
+
+    def _write_tables(self, folder: Path) -> None:
+        writers = {f"{name}.csv": partial(write_csv, table) for name, table in self.tables.items()}
+        write_files(folder, writers, replacing=True)
+
+    def _write_page(self, folder: Path) -> None:
+        contents: dict[str, bytes] = {}
         images = {}
-        for done, panel in enumerate(panels, 1):
-            images[panel.name] = _draw(panel, folder / FIGURES)
-            report_progress("Figures", done, len(panels))
-        write_text(folder / "report.html", self._html(images))
-        return folder / "report.html"
+        for done, panel in enumerate(self._panels, 1):
+            drawn = _draw(panel)
+            images[panel.name] = drawn["svg"]
+            contents |= {panel.file(suffix): drawn[suffix] for suffix in _FORMATS}
+            report_progress("Figures", done, len(self._panels))
+        for name, data in (contents | {PAGE: self._html(images).encode()}).items():
+            write_files(folder, {name: partial(Path.write_bytes, data=data)})
+
+    def _rescue(self, folder: Path, error: Exception) -> Exception:
+        """Save beside `folder`, else with the temporary files. Returns the error that says so."""
+        if not self.tables:
+            return InputError(str(error))
+        problem = str(error).rstrip(".")
+        for parent in (folder.parent, None):
+            spare = None
+            try:
+                spare = Path(mkdtemp(prefix=f"{folder.resolve().name}-rescued-", dir=parent))
+                self._write_tables(spare)
+            except OSError:
+                if spare:
+                    rmtree(spare, ignore_errors=True)
+                continue
+            with suppress(Exception):  # the tables are what took the time
+                self._write_page(spare)
+            return InputError(f"{problem}. The new results are saved in {spare} instead.")
+        return NotSavedError(f"{problem}. No spare folder could take the results either.")
 
     def _html(self, images: dict[str, bytes]) -> str:
         from jinja2 import Environment
@@ -91,30 +158,8 @@ class Report:
         return template.render(report=self, images=images, versions=versions, most=_ROWS_SHOWN)
 
 
-def _results_in(folder: Path) -> list[Path]:
-    tables = (folder / f"{name}.csv" for name in _TABLE_NAMES.split())
-    figures = (path for kind in ("svg", "pdf") for path in folder.glob(f"{FIGURES}/*.{kind}"))
-    return [path for path in (folder / "report.html", *tables, *figures) if path.exists()]
-
-
-def check_folder(folder: Path, force: bool, inputs: Iterable[Path] = ()) -> None:
-    """Refuse, before any work is done, a folder that cannot or must not be written to."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file; results need a folder.")
-    for path in {p.resolve() for p in inputs} & {p.resolve() for p in _results_in(folder)}:
-        raise InputError(f"The results would replace your input {path}. Choose another --out.")
-    existing = next(place for place in (folder, *folder.resolve().parents) if place.exists())
-    if not os.access(existing, os.W_OK):
-        raise InputError(f"{existing} cannot be written to. Choose another folder with --out.")
-    if not force and (found := _results_in(folder)):
-        raise InputError(
-            f"{folder} already holds results ({found[0].name}). "
-            "Choose another folder with --out, or pass --force to replace them."
-        )
-
-
-def _draw(panel: Panel, folder: Path) -> bytes:
-    """Save the panel as SVG and PDF, and return the SVG."""
+def _draw(panel: Panel) -> dict[str, bytes]:
+    """The panel's image in each format."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
@@ -126,17 +171,17 @@ def _draw(panel: Panel, folder: Path) -> bytes:
         warnings.filterwarnings("ignore", "Glyph .* missing")  # labels may be in any script
         figure = Figure(size, layout="constrained")
         panel.draw(ax=figure.subplots())
-        image = BytesIO()
-        figure.savefig(image, format="svg", metadata={"Date": None})
-        figure.set_layout_engine(None)
-        stem = re.sub(r"[^\w+.-]+", "_", panel.name).strip("_")[:100]
-        with written_whole(folder / f"{stem}.pdf") as draft:
-            figure.savefig(draft, metadata={"CreationDate": None})
-    write_text(folder / f"{stem}.svg", image.getvalue().decode())
-    return image.getvalue()
+        images = {}
+        for suffix, undated in _FORMATS.items():
+            image = BytesIO()
+            figure.savefig(image, format=suffix, metadata=undated)
+            figure.set_layout_engine(None)  # laid out once
+            images[suffix] = image.getvalue()
+    return images
 
 
 def cell_text(value: Any) -> str:
+    """A table's cell as the page shows it."""
     if pd.isna(value):
         return ""
     if isinstance(value, bool):

@@ -131,3 +131,23 @@ def test_it_works_inside_a_users_process_pool(daemonic, trials):
     with context.Pool(1) if daemonic else ProcessPoolExecutor(1, context) as pool:
         (result,) = pool.map(task, [trials])
     assert result.table.equals(task(trials).table)
+
+
+def test_any_build_clears_a_killed_draft_and_spares_a_live_one(tmp_path):
+    small(cache=tmp_path)
+    script = """if True:
+        import pathlib, sys
+        from motionsim._support.files import written_whole
+        with written_whole(pathlib.Path(sys.argv[1])) as draft:
+            draft.write_text("half a bank")
+            print(draft, flush=True)
+            input()
+    """
+    line = [sys.executable, "-c", script, tmp_path / "other.h5"]
+    with subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as build:
+        draft = tmp_path / build.stdout.readline().strip()
+        small(cache=tmp_path, seed=1)
+        assert draft.exists()
+        build.kill()
+    small(cache=tmp_path)
+    assert not list(tmp_path.glob(".*"))
