@@ -98,6 +98,7 @@ def precision(degrees: Array) -> dict[str, float]:
         "mean_cosine": mean.real,
         "mean_cosine_se": np.cos(np.radians(degrees)).std(dtype=float) / np.sqrt(degrees.size),
         "bias": np.angle(mean, deg=True),
+        "opposite_share": np.mean(np.cos(np.radians(degrees)) < np.cos(np.radians(135))),
     }
 
 

@@ -4,10 +4,11 @@ from importlib.metadata import version
 
 from motionsim._support.errors import InputError
 from motionsim.config import Setup, preset
-from motionsim.filtering.decoders import population_vector, winner_take_all
+from motionsim.filtering.decoders import decoder, population_vector, winner_take_all
 from motionsim.filtering.energy import MotionEnergy, dot_energy, movie_energy
 from motionsim.filtering.filters import FilterBank
-from motionsim.filtering.profiles import profile
+from motionsim.filtering.rotation import check_rotatable
+from motionsim.filtering.spatial import profile
 from motionsim.stimuli.dots import DotField, Dots
 from motionsim.stimuli.drawing import render
 from motionsim.stimuli.movies import read_movie, write_movie
@@ -25,6 +26,8 @@ __all__ = [
     "Plaid",
     "Setup",
     "Wedge",
+    "check_rotatable",
+    "decoder",
     "dot_energy",
     "movie_energy",
     "population_vector",

@@ -94,7 +94,7 @@ def temporal_curves(filters: FilterBank, frame_rate: float = 100.0, ax: Axes | N
 
 
 def population(
-    responses: Array, decoder: str = "population-vector", ax: Axes | None = None
+    responses: Array, decoder: str | float = "population-vector", ax: Axes | None = None
 ) -> Axes:
     """One stimulus's responses as vectors, less the weakest, and the direction decoded."""
     labels = "Rightward (share of strongest)", "Upward (share of strongest)"
@@ -104,15 +104,15 @@ def population(
     tips = (strengths - strengths.min()) / strengths.max() * turns
     spokes = np.stack([0 * tips, tips, np.nan * tips], axis=1).ravel()
     ax.plot(spokes.real, spokes.imag, color=style.COLOURS[0], label="Response above the weakest")
-    direction, reach = float(decode(responses, decoder)), 1.1 * np.abs(tips).max() or 1
-    tip = reach * np.exp(1j * np.radians(direction))
-    ax.annotate(
-        "",
-        (tip.real, tip.imag),
-        (0, 0),
-        arrowprops={"color": style.COLOURS[1], "width": 1.5, "headwidth": 8},
-    )
-    ax.plot([], [], color=style.COLOURS[1], label=f"Decoded direction, {direction:.0f}°")
+    direction = float(decode(responses, decoder)) if isinstance(decoder, str) else decoder
+    reach = 1.1 * np.abs(tips).max() or 1
+    if np.isnan(direction):
+        ax.plot([], [], " ", label="No direction is favoured")
+    else:
+        tip = reach * np.exp(1j * np.radians(direction))
+        arrow = {"color": style.COLOURS[1], "width": 1.5, "headwidth": 8}
+        ax.annotate("", (tip.real, tip.imag), (0, 0), arrowprops=arrow)
+        ax.plot([], [], color=style.COLOURS[1], label=f"Decoded direction, {direction:.0f}°")
     ax.set(xlim=(-1.05 * reach, 1.05 * reach), ylim=(-1.05 * reach, 1.05 * reach), aspect="equal")
     style.legend(ax)
     return ax

@@ -50,14 +50,14 @@ def energy(
         refuse_overwrite(out, force)
     if frame_rate is None:
         raise mistake("Give the stimulus's frames a second with --frame-rate.")
+    field = setup.dots.shown_at(frame_rate)
     if holds_coordinates(movie):
-        field = setup.dots.replace(frame_rate=frame_rate, frames=setup.dots.frames, speed=0)
         result = dot_energy(read_dots(movie, field), setup.filters)
     elif pixels_per_degree is None:
         raise mistake("Give the movie's scale with --pixels-per-degree.")
     else:
         result = movie_energy(
-            read_movie(movie), pixels_per_degree, frame_rate, setup.filters, background
+            read_movie(movie), pixels_per_degree, frame_rate, setup.filters, background, field
         )
 
     if out:

@@ -24,9 +24,10 @@ from motionsim.circular import (
     nearest_bin,
     rotate,
 )
-from motionsim.filtering.decoders import decode
-from motionsim.filtering.energy import prepare
+from motionsim.filtering.decoders import decode, decoder_fingerprint, registered
 from motionsim.filtering.profiles import PROFILES, Profile, fingerprint
+from motionsim.filtering.responses import prepare
+from motionsim.filtering.rotation import check_rotatable, templates_for
 from motionsim.parallel import run
 from motionsim.stimuli.dots import random_stream
 
@@ -37,6 +38,7 @@ SAMPLES = 20_000
 _BASELINE_SAMPLES = 100
 _DOTS_AT_ONCE = 200_000
 _READ_AT_ONCE = 5_000
+_GOLDEN_ANGLE = 180 * (3 - np.sqrt(5))
 
 
 class MotionEnergyBank(Bank):
@@ -90,6 +92,8 @@ class MotionEnergyBank(Bank):
                     180 / settings["directions"] + 0.5 - abs(difference(DEGREES, 0)), 0, 1
                 )
                 counts = convolve(counts, cell / cell.sum())
+            if not self.settings["dots"]["speed"]:  # still dots are the same in every direction
+                counts[:] = self.samples / GROUPS / BINS
             key = self.checksum + "+noise" * noise
             self._sources[noise] = DecodedEvidence(
                 key, self.coherences, counts, settings["smoothing"]
@@ -98,20 +102,27 @@ class MotionEnergyBank(Bank):
 
     def _noisy(self) -> Iterator[tuple[int, Array]]:
         """Pieces of (noise level, sample) directions, with one draw of noise for all levels."""
+        decoder = self.settings["filters"]["decoder"]
         with self._reopened() as file:
+            templates = file["templates"][:] if "templates" in file else None
             for level, coherence in enumerate(self.coherences):
                 generator = np.random.default_rng(random_stream(self.seed, coherence, 1))
                 for start in range(0, self.samples, _READ_AT_ONCE):
                     responses = file["responses"][level, start : start + _READ_AT_ONCE]
-                    # Decoders add up a direction's channels first, so their noise adds too.
-                    summed = np.einsum("ndst->nd", responses, dtype=float)[..., None, None]
-                    scale = file.attrs["baseline"] * np.sqrt(responses[0, 0].size)
-                    noise = scale * generator.standard_normal(summed.shape)
-                    decoder = self.settings["filters"]["decoder"]
-                    yield (
-                        level,
-                        np.array([decode(summed + n * noise, decoder) for n in NOISE_LEVELS]),
-                    )
+                    scale = file.attrs["baseline"]
+                    if registered(decoder).sums_channels:  # then their noise adds too
+                        scale *= np.sqrt(responses[0, 0].size)
+                        responses = np.einsum("ndst->nd", responses, dtype=float)[..., None, None]
+                    noise = scale * generator.standard_normal(responses.shape)
+                    noisy = (responses + n * noise for n in NOISE_LEVELS)
+                    yield level, np.array([_evidence(r, decoder, templates, start) for r in noisy])
+
+
+def _evidence(responses: Array, decoder: str, templates: Array | None, first: int) -> Array:
+    """Decoded directions. Responses that favour none are spread evenly round the circle."""
+    decoded = decode(responses, decoder, templates)
+    evenly = (first + np.arange(len(decoded))) * _GOLDEN_ANGLE % 360
+    return np.where(np.isnan(decoded), evenly, decoded)
 
 
 def _responses(
@@ -154,9 +165,12 @@ def motion_energy_bank(
         stored = file.create_dataset("responses", (*shape, *filters.shape), np.float32)
         evidence = file.create_dataset("evidence", shape, np.float32)
         file["preferred_direction"] = filters.preferred_directions
+        if (templates := templates_for(dots, filters)) is not None:
+            file["templates"] = templates
         for values, place in zip(responses, pieces, strict=True):
             stored[place] = values
-            evidence[place] = decode(values, filters.decoder).astype(np.float32) % 360
+            decoded = _evidence(values, filters.decoder, templates, place[1].start)
+            evidence[place] = decoded.astype(np.float32) % 360
 
     def simulate(file: h5py.File) -> None:
         respond = partial(_responses, dots, filters, PROFILES[filters.profile])
@@ -173,7 +187,11 @@ def motion_energy_bank(
             file.attrs["baseline"] = base.attrs["baseline"]
             write(file, (base["responses"][place] for place in pieces))
 
+    def fill(file: h5py.File) -> None:
+        check_rotatable(dots, filters)
+        (simulate if filters == undecoded else decode_again)(file)
+
     settings = {"dots": dots.model_dump(), "filters": filters.model_dump()}
-    fill = simulate if filters == undecoded else decode_again
     request = MotionEnergyBank.kind, settings, levels, samples, seed
-    return MotionEnergyBank(cached_bank(*request, fill, cache, fingerprint(filters)))
+    plugins = fingerprint(filters) + decoder_fingerprint(filters.decoder, filters.shape)
+    return MotionEnergyBank(cached_bank(*request, fill, cache, plugins))

@@ -28,6 +28,7 @@ class DecodedEvidence(Evidence):
         self.key, self.coherences = key, coherences
         self.parameter = "noise" if counts.shape[1] > 1 else None
         self._counts, self._smoothing = counts.astype(np.float32), smoothing
+        self._flat = np.ptp(counts, axis=(1, 2, 3)) == 0
         self._left_out: int | None = None
 
     def _log_density(self, level: int, node: int) -> Array:
@@ -46,7 +47,7 @@ class DecodedEvidence(Evidence):
 
     def curves(self, coherence: Hashable, value: float) -> ShiftedCurves:
         level = self.level(coherence)
-        if coherence == 0:
+        if coherence == 0 or self._flat[level]:
             return von_mises_curves(0)
         if not self.parameter:
             return ShiftedCurves(self._log_density(level, 0))

@@ -6,11 +6,12 @@ import numpy as np
 from pydantic import BeforeValidator, Field, PositiveFloat, field_validator, model_validator
 
 from motionsim._support import limits
-from motionsim._support.errors import unknown
+from motionsim._support.errors import InputError, unknown
 from motionsim._support.settings import Settings
 from motionsim.circular import Array
+from motionsim.filtering.decoders import decode, registered
 from motionsim.filtering.profiles import PROFILES
-from motionsim.stimuli.dots import Dots
+from motionsim.stimuli.dots import DotField, Dots
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,7 +54,7 @@ class FilterBank(Settings):
     normalisation: Literal["none", "divisive"] = "none"
     semisaturation: Annotated[float, Field(ge=1e-4, le=1e3)] = 0.01
     """Amplitude of the best grating whose response matches the divisor's constant."""
-    decoder: Literal["population-vector", "winner-take-all"] = "population-vector"
+    decoder: str = "population-vector"
     smoothing: PositiveFloat | None = None
     """κ of a kernel to smooth the evidence histogram with, if not chosen from the samples."""
 
@@ -62,6 +63,12 @@ class FilterBank(Settings):
     def _registered(cls, name: str) -> str:
         if name not in PROFILES:
             raise unknown("filters.profile", name, PROFILES)
+        return name
+
+    @field_validator("decoder")
+    @classmethod
+    def _registered_decoder(cls, name: str) -> str:
+        registered(name)
         return name
 
     @model_validator(mode="after")
@@ -80,11 +87,33 @@ class FilterBank(Settings):
 
     def respond(self, dots: Dots) -> Array:
         """Responses as (sample, direction, spatial frequency, temporal frequency)."""
-        from motionsim.filtering.energy import (
-            respond,  # deferred: the computation imports these settings
-        )
+        from motionsim.filtering.responses import respond
 
         return respond(self, dots)
+
+    def decode(self, responses: Array, dots: DotField | None = None) -> Array:
+        """The direction that this bank's `decoder` reads from responses.
+
+        Args:
+            responses: (…, direction, spatial frequency, temporal frequency).
+            dots: The dots whose mean responses are the `template` decoder's templates. The
+                default is the paper's stimulus.
+
+        Returns:
+            Degrees from 0 up to 360, as (…). NaN where no direction is favoured.
+        """
+        from motionsim.filtering.rotation import templates_for
+
+        dots, responses = dots or DotField(), np.asarray(responses)
+        if responses.shape[-3:] != self.shape:
+            raise InputError(
+                f"Responses have shape {responses.shape}; expected it to end in {self.shape}."
+            )
+        directions = decode(responses, self.decoder, templates_for(dots, self))
+        blind = registered(self.decoder).uses_templates and not dots.speed
+        if blind and not np.isnan(directions).all():
+            raise InputError("Still dots give no templates; set dots.speed to the stimulus's.")
+        return directions
 
     def tuning(self, frame_rate: float = 100.0) -> "pd.DataFrame":
         """Each channel's measured peaks, speed and bandwidths, in physical units."""

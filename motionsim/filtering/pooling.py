@@ -36,6 +36,8 @@ class Lattice:
     """Boxes of one pixel that the image was convolved with, to be divided out."""
     dot_size: float | None = None
     """If given, values count dots of this diameter rather than measure luminance."""
+    rim: float = 0.0
+    """Degrees to add to `extent` for the aperture that tiles fill, which dots overhang."""
 
     def transfer(self, fx: Array, fy: Array) -> Array:
         """What turns the pixels' Fourier sum into the stimulus's spectrum."""
@@ -52,6 +54,21 @@ def _centred(count: int, spacing: float) -> Array:
 
 def _waves(places: Array, frequencies: Array) -> Array:
     return np.exp(2j * np.pi * np.outer(places, frequencies)).astype(np.complex64)
+
+
+def _tiles(filters: FilterBank, lattice: Lattice) -> tuple[Array, Array, Array]:
+    """Heights and widths of the receptive fields' centres, and the weight of each in the pool.
+
+    A movie gives its aperture only to the nearest pixel, so a tile on the edge counts in part:
+    all or nothing would let that pixel change the response by half.
+    """
+    if filters.pooling == "centre":
+        return np.zeros(1), np.zeros(1), np.ones((1, 1))
+    radii, spacing = (np.array(lattice.extent) + lattice.rim) / 2, filters.tile_spacing
+    fade = min(spacing, radii.min()) / 2 / radii.min()  # as a share of the radius
+    y, x = (_centred(2 * int(r * (1 + fade / 2) / spacing) + 1, spacing) for r in radii)
+    limits.FILTER_VALUES.check(y.size * x.size * 64)
+    return y, x, np.clip(0.5 + (1 - np.hypot(y[:, None] / radii[0], x / radii[1])) / fade, 0, 1)
 
 
 @lru_cache(maxsize=32)
@@ -79,7 +96,11 @@ class Pooling:
         self._parseval = filters.pooling == "full" and not (self._amplitude or self._divisive)
 
         band = min(passband(filters), 0.5 / lattice.pitch)
-        height, width = (self._period(extent) for extent in lattice.extent)
+        extent = lattice.extent
+        if filters.pooling == "tiles":  # the outermost may lie just outside
+            y, x, _ = _tiles(filters, lattice)
+            extent = max(extent[0], 2 * y[-1]), max(extent[1], 2 * x[-1])
+        height, width = map(self._period, extent)
         self._cell = 1 / (height * width)
         fy = _centred(2 * int(band * height) + 1, 1 / height)
         fx = np.arange(int(band * width) + 1) / width
@@ -97,7 +118,7 @@ class Pooling:
             self._weigh_power(gains)
             self.columns = self.frequencies
         else:
-            self._place_fields(gains, both_fx, fy, lattice.extent, (height, width), band)
+            self._place_fields(gains, both_fx, fy, lattice, (height, width), band)
             self.columns = count * len(self._weights)
         self._constants = self._semisaturation(frame_rate) if self._divisive else None
 
@@ -124,7 +145,7 @@ class Pooling:
         gains: Array,
         fx: Array,
         fy: Array,
-        extent: tuple[float, float],
+        lattice: Lattice,
         periods: tuple[float, float],
         band: float,
     ) -> None:
@@ -134,10 +155,7 @@ class Pooling:
             y, x = (_centred(n, period / n) for n, period in zip(counts, periods, strict=True))
             weights = np.full((y.size, x.size), 1 / (self._cell * y.size * x.size))
         else:
-            spacing = self.filters.tile_spacing
-            tiled = self.filters.pooling == "tiles"
-            y, x = (_centred(2 * int(tiled * side / 2 / spacing) + 1, spacing) for side in extent)
-            weights = np.hypot(y[:, None] / extent[0], x / extent[1]) < 0.5 - 1e-9
+            y, x, weights = _tiles(self.filters, lattice)
         limits.FILTER_VALUES.check(weights.size * len(gains) * 64)
         self._inside = np.flatnonzero(weights)
         self._weights = weights.ravel()[self._inside].astype(np.float32)

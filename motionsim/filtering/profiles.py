@@ -7,7 +7,7 @@ each is scaled to unit norm afterwards. The gain must be larger at positive `alo
 
 from collections.abc import Callable
 from hashlib import sha256
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,19 +17,7 @@ if TYPE_CHECKING:
     from motionsim.filtering.filters import FilterBank
 
 Profile = Callable[[Array, Array, float, "FilterBank"], Array]
-PROFILES: dict[str, Profile] = {}
 _PROBE = np.sinh(np.linspace(-4, 4, 33))
-_Function = TypeVar("_Function", bound=Profile)
-
-
-def profile(name: str) -> Callable[[_Function], _Function]:
-    """Register `function(along, across, peak, filters)` as a choice of `filters.profile`."""
-
-    def register(function: _Function) -> _Function:
-        PROFILES[name] = function
-        return function
-
-    return register
 
 
 def fingerprint(filters: "FilterBank") -> str:
@@ -47,7 +35,6 @@ def _derivative_sigma(peak: float) -> float:
     return np.sqrt(2) / (2 * np.pi * peak)
 
 
-@profile("gaussian-derivative")
 def gaussian_derivative(along: Array, across: Array, peak: float, filters: "FilterBank") -> Array:
     """The second and third derivatives of a Gaussian."""
     sigma = _derivative_sigma(peak)
@@ -55,7 +42,6 @@ def gaussian_derivative(along: Array, across: Array, peak: float, filters: "Filt
     return (along**2 + along**3 / peak) * envelope
 
 
-@profile("gabor")
 def gabor(along: Array, across: Array, peak: float, filters: "FilterBank") -> Array:
     """A Gabor less its mean."""
     ratio = 2.0**filters.bandwidth
@@ -69,8 +55,14 @@ def gabor(along: Array, across: Array, peak: float, filters: "FilterBank") -> Ar
     return band * _gaussian(across, filters.width or sigma)
 
 
-@profile("cauchy")
 def cauchy(along: Array, across: Array, peak: float, filters: "FilterBank") -> Array:
     """(1 − iu/σ)⁻⁴ with σ = 3/(2π·peak), times a Gaussian across."""
     scaled = np.maximum(3 * along / peak, 0)
     return scaled**3 * np.exp(-scaled) * _gaussian(across, filters.width or _derivative_sigma(peak))
+
+
+PROFILES: dict[str, Profile] = {
+    "gaussian-derivative": gaussian_derivative,
+    "gabor": gabor,
+    "cauchy": cauchy,
+}

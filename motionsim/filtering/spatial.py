@@ -1,17 +1,19 @@
-"""A spatial quadrature pair at unit norm, and how far it reaches in frequency and in space."""
+"""A profile as a quadrature pair at unit norm, how far it reaches, and adding one's own."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
 from motionsim._support.errors import InputError
 from motionsim.circular import Array
 from motionsim.filtering.filters import FilterBank
-from motionsim.filtering.profiles import PROFILES
+from motionsim.filtering.profiles import PROFILES, Profile
 
 _NODES = 192
+_Function = TypeVar("_Function", bound=Profile)
 
 
 @dataclass(frozen=True)
@@ -80,3 +82,62 @@ class SpatialPair:
         places = np.fft.fftfreq(_NODES)
         distance = np.hypot(places[:, None] / along[1, 0], places[None, :] / across[0, 1])
         return float(distance[size > floor * size.max()].max())
+
+
+def profile(name: str) -> Callable[[_Function], _Function]:
+    """Register a function as a choice of `filters.profile`.
+
+    `function(along, across, peak, filters)` returns the real gain of even + i·odd. `along` and
+    `across` are arrays of frequencies, in cycles/deg along and across the preferred direction;
+    `peak` is the channel's spatial frequency, and `filters` the `FilterBank`. The gain must be
+    larger at positive `along`, and fade at high frequencies. It is tried at once.
+
+    Args:
+        name: What `filters.profile` is set to.
+
+    Returns:
+        A decorator that leaves the function as it is.
+
+    Example:
+        >>> import numpy as np
+        >>> from motionsim import FilterBank, profile
+        >>> @profile("blob")
+        ... def blob(along, across, peak, filters):
+        ...     return np.exp(-8 * ((along - peak) ** 2 + across**2) / peak**2)
+        >>> FilterBank(profile="blob").profile
+        'blob'
+    """
+    if not isinstance(name, str) or not name:
+        raise InputError('A profile needs a name: write @profile("name").')
+
+    def register(function: _Function) -> _Function:
+        _validate(name, function)
+        PROFILES[name] = function
+        return function
+
+    return register
+
+
+def _validate(name: str, function: Profile) -> None:
+    peak, filters = 0.5, FilterBank(width=0.5)
+    frequencies = peak * np.sinh(np.linspace(-10, 10, 401))
+    try:
+        gains = np.asarray(function(frequencies[:, None], frequencies, peak, filters))
+    except Exception as error:
+        raise InputError(
+            f'The profile "{name}" failed: {error!r}. Expected function(along, across, peak, '
+            "filters), for arrays of frequencies; see help(motionsim.profile)."
+        ) from error
+    if gains.shape != (401, 401) or np.iscomplexobj(gains) or not np.isfinite(gains).all():
+        raise InputError(
+            f'The profile "{name}" must give a real, finite gain for every pair of `along` and '
+            "`across`, zero and negative frequencies included."
+        )
+    power = gains.astype(float) ** 2
+    if power[201:].sum() <= 1.001 * power[:200].sum():
+        raise InputError(
+            f'The profile "{name}" must have more gain at positive `along` than at negative, or '
+            "it cannot prefer its own direction."
+        )
+    if max(power[[0, -1]].max(), power[:, [0, -1]].max()) > 1e-6 * power.max():
+        raise InputError(f'The profile "{name}" must fade at high frequencies, along and across.')

@@ -89,6 +89,20 @@ class DotField(Settings):
         """Degrees that a dot moves between one showing and its next."""
         return self.speed * self.sets / self.frame_rate
 
+    def shown_at(self, frame_rate: float) -> Self:
+        """These settings for a recording or a movie, whose frame rate may be far from ours.
+
+        Args:
+            frame_rate: Frames a second.
+
+        Returns:
+            A copy that lasts long enough to move, and is still if a step would not fit.
+        """
+        still = self.replace(frame_rate=frame_rate, frames=self.frames, speed=0)
+        fits = self.speed * self.sets / frame_rate < self.aperture
+        frames = int(np.clip(_round(self.duration * frame_rate), self.sets + 1, 10 * self.frames))
+        return still.replace(frames=frames, speed=self.speed * fits)
+
     def simulate(
         self,
         coherence: float,

@@ -22,6 +22,7 @@ _ANIMATED_FRAMES = 60
 def stimulus_section(bank: MotionEnergyBank) -> Section:
     field, filters, coherence = bank.dots, bank.filters, bank.coherences.max()
     dots = field.simulate(coherence, direction=45, seed=bank.seed)
+    responses = filters.respond(dots)[0]
     shown = type(dots)(dots.xy[:, :_ANIMATED_FRAMES], field)
     frames = list((255 * render(shown, 200 / field.aperture)[0].clip(0, 1)).astype(np.uint8))
     return Section(
@@ -32,7 +33,7 @@ def stimulus_section(bank: MotionEnergyBank) -> Section:
             Panel("dots", partial(plot.dot_paths, dots)),
             Panel(
                 "population response",
-                partial(plot.population, filters.respond(dots)[0], filters.decoder),
+                partial(plot.population, responses, float(filters.decode(responses, field))),
             ),
             Panel("space-time profile", partial(plot.space_time, filters, field.frame_rate)),
             Panel("direction tuning", partial(plot.direction_curves, filters, field.frame_rate)),

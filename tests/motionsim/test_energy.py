@@ -9,9 +9,11 @@ from motionsim import (
     FilterBank,
     Setup,
     dot_energy,
+    movie_energy,
     population_vector,
     preset,
     profile,
+    render,
     winner_take_all,
 )
 from motionsim.circular import difference
@@ -182,3 +184,23 @@ def test_a_padded_trial_gives_what_it_would_alone(window):
         assert np.array_equal(
             dot_energy(padded.take(at), filters).opponent, dot_energy(alone, filters).opponent
         )
+
+
+@pytest.mark.parametrize("pixels_per_degree", [13, 30])
+@pytest.mark.parametrize(
+    ("aperture", "spacing"), [(4, 1), (3.9, 1), (3.88, 1), (2, 1), (4.4, 1), (5, 2.5), (3, 0.3)]
+)
+def test_tiles_on_the_edge_count_alike_in_dots_and_their_movie(
+    aperture, spacing, pixels_per_degree
+):
+    dots = DotField(aperture=aperture).simulate(0.3)
+    filters = FilterBank(pooling="tiles", tile_spacing=spacing, directions=8)
+    movie, expected = render(dots, pixels_per_degree)[0], filters.respond(dots)[0]
+    told = movie_energy(movie, pixels_per_degree, 100, filters, dots=dots.field)
+    blur = (np.pi * 0.7 / pixels_per_degree) ** 2 / 3  # energy that pixels lose at 0.7 cycles/deg
+    assert_close(told.responses, expected, 0.005 + blur)
+    # Otherwise the aperture is known to one pixel, which is this share of its area.
+    pixel = 2 / (aperture * pixels_per_degree)
+    assert_close(
+        movie_energy(movie, pixels_per_degree, 100, filters).responses, expected, pixel + blur
+    )

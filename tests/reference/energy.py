@@ -73,7 +73,10 @@ def time_courses(
     else:
         spacing = filters.tile_spacing if filters.pooling == "tiles" else 1e3
         on_x, on_y = (np.isclose(c, spacing * np.round(c / spacing)) for c in (x, y))
-        pooled = on_x & on_y & (np.hypot(y / extent[0], x / extent[1]) < 0.5 - 1e-9)
+        inside = (0.5 - np.hypot(y / extent[0], x / extent[1])) * min(extent)  # degrees
+        share = np.clip(0.5 + inside / (min(spacing, min(extent) / 2) / 2), 0, 1)
+        pooled = on_x & on_y & (share > 0)
+    weights = 1 if filters.pooling == "full" else share[pooled]
 
     seconds = min(24 / 13.64 / min(filters.temporal_frequencies), filters.duration or np.inf)
     time = np.arange(np.ceil(seconds * frame_rate - 1e-9)) / frame_rate
@@ -110,7 +113,7 @@ def time_courses(
                 local, constant = np.sqrt(local), np.sqrt(constant)
             if filters.normalisation == "divisive":
                 local /= constant + local.sum(axis=0)
-            out[:, :, s, t] = local.sum(axis=-1).T
+            out[:, :, s, t] = (local * weights).sum(axis=-1).T
     return out * ((stride * pixel) ** 2 if filters.pooling == "full" else 1)
 
 
@@ -125,7 +128,7 @@ def responses(dots, filters, pixels_per_degree=20, supersample=12, margin=2.5, s
                 field.frame_rate,
                 filters,
                 margin,
-                (field.aperture, field.aperture),
+                (field.aperture + field.size,) * 2,
                 stride,
                 drawn=True,
             ).mean(axis=0)
