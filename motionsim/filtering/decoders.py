@@ -170,7 +170,7 @@ def winner_take_all(responses: Array) -> Array:
 
     Returns:
         Degrees from 0 up to 360, as (…). Directions that tie exactly give their circular mean.
-        NaN where the winner is level with the direction opposite it, or tied winners cancel.
+        NaN where tied winners cancel, or every direction is level with its opposite.
     """
     strengths = _by_direction(responses)
     count, top = strengths.shape[-1], strengths.max(axis=-1, keepdims=True)
@@ -178,8 +178,7 @@ def winner_take_all(responses: Array) -> Array:
     directions = np.where(
         tied.sum(axis=-1) > 1, _vector_direction(1.0 * tied), winner * 360 / count
     )
-    opposite = np.take_along_axis(strengths, (winner[..., None] + count // 2) % count, axis=-1)
-    level = (top - opposite <= ROUNDING / 5 * np.abs(top))[..., 0]  # one sum rounds less than many
+    level = _undirected(strengths.reshape(-1, count)).reshape(winner.shape)
     return np.where(level, np.nan, directions)[()]
 
 
