@@ -20,6 +20,8 @@ class Limit(NamedTuple):
 
 ROWS = Limit(2_000_000, "rows of trials", "Split the work by subject")
 TABLE_BYTES = Limit(1_000_000_000, "bytes in a trial file", "Split it by subject")
+CELLS = Limit(200_000_000, "cells in a table", "Split it by subject, or remove columns")
+DOT_ROWS = Limit(100_000_000, "rows of recorded dots", "Split the file by subject")
 SUBJECTS = Limit(10_000, "subjects", "Check that the subject column is the right one")
 CONDITIONS = Limit(400, "pairings of coherence and prior for one subject", "Bin the levels")
 COHERENCES = Limit(100, "coherences in a bank", "Bin the levels")

@@ -1,0 +1,54 @@
+"""Files as tables of text, in which every cell knows the place that it came from."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from motionsim._support import limits
+from motionsim._support.errors import InputError
+from motionsim.tables.cells import Column, Sheet
+from motionsim.tables.headers import likeness
+from motionsim.tables.structures import read_json, read_matlab
+from motionsim.tables.text import read_delimited, stream_delimited
+from motionsim.tables.workbooks import read_workbook
+
+__all__ = ["Column", "Sheet", "read_sheets"]
+
+_READERS = {
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), read_workbook),
+    **dict.fromkeys((".json", ".jsonl", ".ndjson"), read_json),
+    ".mat": read_matlab,
+}
+
+
+def read_sheets(
+    path: Path, wanted: Collection[str], numeric: Collection[str] = ()
+) -> Iterator[Sheet]:
+    """The tables in delimited text, a workbook, JSON or a MATLAB file.
+
+    Args:
+        path: The file. Its suffix says what it is; anything unknown is text.
+        wanted: Names that the header may hold, spelt as by `cells.plain`.
+        numeric: Those of them whose columns hold numbers. If any are given, text may be of any
+            length, and a long table comes in parts.
+
+    Returns:
+        At least one table; first the one that has the most `wanted` names.
+    """
+    if not path.is_file():
+        raise InputError(f"{path}: no such file.")
+    read = _READERS.get(Path(path.name.lower().removesuffix(".gz")).suffix)
+    try:
+        if numeric and not read:
+            yield from stream_delimited(path, wanted, numeric)
+            return
+        limits.TABLE_BYTES.check(path.stat().st_size)
+        sheets = list(read(path, wanted)) if read else [read_delimited(path, wanted)]
+    except (InputError, PermissionError, MemoryError):
+        raise
+    except Exception as error:  # each library fails in many ways on a foreign or cut-off file
+        problem = str(error).strip().rstrip(".") or type(error).__name__
+        raise InputError(f"{path} is damaged, or not what its name says: {problem}.") from None
+    if not sheets:
+        hint = " Save a MATLAB table with writetable or table2struct." * (read is read_matlab)
+        raise InputError(f"{path} is empty, or holds no table.{hint}")
+    yield from sorted(sheets, key=lambda sheet: -likeness(sheet.titles, wanted))

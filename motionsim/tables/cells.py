@@ -1,0 +1,143 @@
+"""Cells of text, the places that they came from, and their meaning as numbers and labels."""
+
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NoReturn
+from unicodedata import normalize
+
+import numpy as np
+import pandas as pd
+
+from motionsim._support.csv_files import restore
+from motionsim._support.errors import InputError
+from motionsim.circular import Array
+
+_MISSING = {"", "na", "nan", "n/a", "#n/a", "<na>", "null", "none", "undefined"}
+_MISSING |= {"-", "--", ".", "[]"}
+
+
+def plain(name: object) -> str:
+    """A column's name without its case, spacing and punctuation."""
+    return re.sub(r"[\W_]+", "", normalize("NFC", str(name))).casefold()
+
+
+def number(cell: str) -> float:
+    """The number in a cell: NaN if the cell is blank, and infinity if it holds something else."""
+    try:
+        value = float(cell)
+    except ValueError:
+        try:
+            value = float(cell.replace(",", ".").replace("−", "-").strip().removesuffix("°"))
+        except ValueError:
+            return math.nan if cell.strip().lower() in _MISSING else math.inf
+    return math.inf if "_" in cell else value
+
+
+def label(cell: str) -> str:
+    """Text as typed, but for the ".0" that software adds to whole numbers."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", restore(normalize("NFC", cell.rstrip("\0").strip())))
+
+
+def level_label(cell: str) -> str:
+    """Like `label`, but the same for any spelling of a number. Long ids keep every digit."""
+    value = number(cell)
+    return f"{value + 0.0:.10g}" if abs(value) < 1e10 else label(cell)
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column of a table, which can say where a bad cell is."""
+
+    title: str
+    cells: Array
+    """Text, or floats where a parser has made them already."""
+    places: Array
+    """Each cell's line or row."""
+    origin: str
+    """The file and what `places` count, such as "trials.csv, line"."""
+    role: str = "the value"
+    """What errors call a cell."""
+    checked: Array | bool = True
+    """The cells that may raise errors."""
+
+    @cached_property
+    def _distinct(self) -> tuple[Array, Array]:
+        return pd.factorize(self.cells)
+
+    def each(self, convert: Callable[[str], Any], dtype: type = object) -> Array:
+        """`convert` of every cell, worked out once for each distinct one."""
+        codes, distinct = self._distinct
+        return np.fromiter(map(convert, distinct), dtype, len(distinct))[codes]
+
+    @cached_property
+    def values(self) -> Array:
+        """`number` of every cell."""
+        return self.cells if self.cells.dtype == float else self.each(number, float)
+
+    @property
+    def blank(self) -> Array:
+        """Which cells are empty, or say so with NA, null or the like."""
+        return np.isnan(self.values)
+
+    def numbers(self, expected: str = "a number", may_be_blank: bool = False) -> Array:
+        """The cells as numbers, with NaN for blank ones. Any other cell is an error."""
+        self.reject(np.isinf(self.values) if may_be_blank else ~np.isfinite(self.values), expected)
+        return np.where(np.isinf(self.values), np.nan, self.values)
+
+    def labels(self, convert: Callable[[str], str] = level_label) -> Array:
+        """The cells as names, none of which may be empty."""
+        empty = self.each(lambda cell: label(cell) in ("", "NaN", "nan", "#N/A"), bool)
+        self.reject(empty, "a name or a number")
+        return self.each(convert)
+
+    def take(self, rows: Array) -> "Column":
+        """Only these rows."""
+        return replace(self, cells=self.cells[rows], places=self.places[rows])
+
+    def reject(self, bad: Array, expected: str) -> None:
+        """Raise an error for the first bad cell, if there is one."""
+        if (bad := bad & self.checked).any():
+            at = int(np.argmax(bad))
+            if (cell := str(self.cells[at])).startswith("="):
+                expected += ". This formula was never computed: save the file from a spreadsheet"
+            self.fail(at, f'is "{cell[:80]}"; expected {expected}')
+
+    def fail(self, at: int, problem: str) -> NoReturn:
+        """Raise an error about one cell."""
+        raise InputError(
+            f'{self.origin} {self.places[at]}, column "{self.title}": {self.role} {problem}.'
+        )
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """One table of a file."""
+
+    source: str
+    """What errors call it."""
+    columns: list[Column]
+    name: str = ""
+    """Its name within a workbook or a MATLAB file."""
+
+    @property
+    def titles(self) -> list[str]:
+        """The columns' names. Without a header they are "1", "2" and so on."""
+        return [column.title for column in self.columns]
+
+    def __len__(self) -> int:
+        return len(self.columns[0].cells) if self.columns else 0
+
+    def find(self, name: str) -> Column | None:
+        """The column of this name, whatever its case and spacing. Unlike twins are an error."""
+        found = [each for each in self.columns if plain(each.title) == plain(name) != ""]
+        # Pavlovia repeats some columns with underscores in front.
+        found = [each for each in found if (each.title[0] == "_") == (name[0] == "_")] or found
+        if any(not np.array_equal(each.cells, found[0].cells) for each in found[1:]):
+            twins = " and ".join(f'"{each.title}"' for each in found)
+            raise InputError(
+                f"{self.source}: the columns {twins} could each be the {name}. Rename one."
+            )
+        return found[0] if found else None
