@@ -94,7 +94,11 @@ def fit(
     check_folder(out, force, [*FIT_TABLES, *["conditions"] * fitting.per_condition])
     with working(fitting.scheduler):
         result = observers.fit(
-            wanted, reading.read(trials), setup=setup, resume=resume, **fitting.keywords(running)
+            wanted,
+            reading.read(trials, assumptions.config),
+            setup=setup,
+            resume=resume,
+            **fitting.keywords(running),
         )
     publish(fit_report(result, reference), out, force, _summary(result, reference))
 
@@ -115,14 +119,16 @@ def simulate(
     """Draw trials from an observer."""
     from motionsim._support.files import refuse_overwrite
     from observers import paper_design
-    from observers.values import read_parameters
+    from observers.parameter_files import read_parameters
 
     refuse_overwrite(out, force)
     chosen, *others = named_observers([observer], bank, assumptions)
     if others:
         raise mistake("Name one observer to simulate.")
     parameters = read_parameters(params) if params else None
-    design = reading.read(like) if like else paper_design(n_trials, running.seed)
+    design = (
+        reading.read(like, assumptions.config) if like else paper_design(n_trials, running.seed)
+    )
     with working():
         chosen = chosen.with_bank(design, assumptions.setup(), samples, **running.resources)
         simulated = chosen.simulate(design, parameters, running.seed)

@@ -128,6 +128,7 @@ class Assumptions:
         from motionsim.config import layered, preset_changes, read_toml
 
         from_file = read_toml(self.config) if self.config else {}
+        from_file = {k: v for k, v in from_file.items() if not k.startswith("conditions.")}
         named = from_file.pop("preset", "laquitaine2018")
         return layered(
             preset_changes(self.preset or named), from_file, pairs("--set", "KEY=VALUE", self.set)

@@ -47,13 +47,17 @@ def recover(
 ) -> None:
     """Simulate and refit, to see whether parameters and observers can be recovered."""
     import observers
+    from observers.parameter_files import read_parameters
     from observers.report.folder import check_folder
     from observers.report.recovery import recovery_report
-    from observers.values import read_parameters
 
     wanted = named_observers(observer or ["switching,bayes-map,bayes-sampling"], bank, assumptions)
     check_folder(out, force, ["recovery", "confusion", "fits", "parameters"])
-    design = reading.read(like) if like else observers.paper_design(n_trials, running.seed)
+    design = (
+        reading.read(like, assumptions.config)
+        if like
+        else observers.paper_design(n_trials, running.seed)
+    )
     parameters = read_parameters(params) if params else None
     with working(fitting.scheduler):
         result = observers.recover(
@@ -93,7 +97,7 @@ def reproduce(
             "reproduce makes Chan's per-condition fits itself; leave out --per-condition."
         )
     check_folder(out, force, [*FIT_TABLES, "paper_comparison", "paper_analyses"])
-    read = reading.read(trials or [authors_trials(running.cache)])
+    read = reading.read(trials or [authors_trials(running.cache)], assumptions.config)
     with working(fitting.scheduler):
         result = reproduce(read, observer or [], setup=setup, **keywords)
     publish(reproduction_report(result), out, force, result.tables["paper_comparison"].round(1))
@@ -144,7 +148,7 @@ def sweep(
     check_folder(out, force, ["sweep", *(FIT_TABLES if trials else ())])
     keywords: dict[str, Any] = {"bank_seed": running.seed, "one_at_a_time": one_at_a_time}
     keywords |= fitting.keywords(running)
-    read = reading.read(trials) if trials else None
+    read = reading.read(trials, assumptions.config) if trials else None
     with working(fitting.scheduler):
         result = observers.sweep(
             grid,

@@ -1,17 +1,13 @@
 """Parameter values as users give them, and typical ones when they do not."""
 
-import json
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from motionsim import InputError
-from motionsim._support.csv_files import restore
 from motionsim.circular import Array, kappa_from_resultant
-from motionsim.config import read_toml
 from observers.fitting.space import check_constraints, lookup
 from observers.parameters import Parameter
 from observers.prediction.design import Design, Values
@@ -19,21 +15,6 @@ from observers.structure import Structure
 
 Parameters: TypeAlias = Mapping[str, Any] | pd.DataFrame
 """`{"lapse": 0.02, "kappa_prior": {80: 0.7, 10: 30}}`, or a table like `parameters.csv`."""
-
-
-def read_parameters(path: str | Path) -> Parameters:
-    """From a fit's `parameters.csv`, or from TOML or JSON."""
-    path = Path(path)
-    if path.suffix.lower() == ".toml":
-        pairs = ((key.partition("."), value) for key, value in read_toml(path).items())
-        return {f"{name}[{level}]" if level else name: value for (name, _, level), value in pairs}
-    try:
-        if path.suffix.lower() == ".json":
-            return dict(json.loads(path.read_text(encoding="utf-8-sig")))
-        table = pd.read_csv(path, dtype=str, keep_default_na=False, encoding="utf-8-sig")
-    except (ValueError, TypeError) as error:
-        raise InputError(f"{path} cannot be read as parameters: {error}") from None
-    return table.map(restore)
 
 
 def _from_table(table: pd.DataFrame, observer: str, subject: str) -> dict[str, Any]:

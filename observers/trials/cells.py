@@ -1,105 +1,160 @@
-"""Cells of text as numbers, angles, coherences and labels."""
+"""Cells of text as responses, angles, coherences and stimulus settings."""
 
-import math
 import re
-from collections.abc import Callable
-from typing import Any
-from unicodedata import normalize
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Annotated, Any, Literal
 
 import numpy as np
-import pandas as pd
+from pydantic import Field
 
-from motionsim._support.csv_files import restore
-from motionsim._support.settings import as_text
+from motionsim import InputError, Setup
+from motionsim._support.errors import unknown
+from motionsim._support.settings import Settings, as_text
 from motionsim.circular import Array
-from observers.trials.sheets import Sheet
-
-_MISSING = {"", "na", "nan", "n/a", "#n/a", "<na>", "null", "none", "-", "--", ".", "[]"}
-_BAD = math.inf
-
-
-def _each(cells: Array, convert: Callable[[str], Any], dtype: type) -> Array:
-    codes, distinct = pd.factorize(cells)
-    return np.array([convert(cell) for cell in distinct], dtype)[codes]
+from motionsim.tables import Column
+from motionsim.tables.cells import level_label, number
+from observers.trials.columns import stimulus_keys
+from observers.trials.rows import among, match_key
 
 
-def _number(cell: str) -> float:
-    """NaN for a missing cell, and infinity for one that is not a number."""
-    for text in (cell, cell.replace(",", ".").replace("−", "-").strip().removesuffix("°")):
-        try:
-            return _BAD if "_" in text else float(text)
-        except ValueError:
-            continue
-    return math.nan if cell.strip().lower() in _MISSING else _BAD
+class Conventions(Settings):
+    """How a file writes its angles and coherences."""
+
+    units: Literal["degrees", "radians"] | None = None
+    clockwise: bool = False
+    zero: Annotated[float, Field(ge=-360, le=360)] = 0.0
+    """Where the file's 0 points, in degrees anticlockwise from rightward."""
+    period: int | None = None
+    coherence_as: Literal["percent", "labels"] | None = None
+
+    @property
+    def circle(self) -> int:
+        """The period, which is 360° unless another is given."""
+        return self.period or 360
+
+    def standard(self, degrees: Any) -> Any:
+        """The file's degrees as degrees anticlockwise from rightward."""
+        return self.zero + (-degrees if self.clockwise else degrees)
 
 
-def numbers(sheet: Sheet, role: str, may_be_missing: bool = False) -> Array:
-    values = _each(sheet.cells[role], _number, float)
-    if may_be_missing:
-        sheet.reject(role, np.isinf(values), "a number, or an empty cell for no response")
-    else:
-        sheet.reject(role, ~np.isfinite(values), "a number")
+def _items(cell: str) -> list[str]:
+    """The entries of a list, as Python, NumPy or JavaScript prints one."""
+    listed = re.fullmatch(r"\s*\[([^][]*)\]\s*", cell)
+    inner = re.sub(r"np\.\w+\((.*?)\)", r"\1", listed[1]) if listed else ""
+    items = re.findall(r"""'[^']*'|"[^"]*"|[^\s,]+""", inner)
+    return [item.strip("'\"") for item in items] or [""] if listed else [cell]
+
+
+def responses(column: Column, missing: Sequence[object]) -> Column:
+    """The last of each list of clicks or keys, and a blank for each code in `missing`."""
+    if "[" in "".join(column.cells):
+        sizes = column.each(lambda cell: len(_items(cell)), int)
+        if column.role == "estimate" and (sizes[~column.blank] == 2).all():
+            column.reject(sizes == 2, "an angle. Give a position as estimate_x and estimate_y")
+        column = replace(column, cells=column.each(lambda cell: _items(cell)[-1]))
+    if missing:
+        column = replace(column, cells=np.where(among(column, missing), "", column.cells))
+    return column
+
+
+def whole_numbers(column: Column) -> Array:
+    """Counts. "1,000" and "1.000" are refused, since they may mean one or a thousand."""
+    grouped = column.each(lambda cell: bool(re.search(r"\d[.,]\d{3}\s*$", cell)), bool)
+    values = column.numbers("a whole number")
+    column.reject(grouped | (values % 1 > 0) | (values < 0) | (values > 1e15), "a whole number")
     return values
 
 
-def whole_numbers(sheet: Sheet, role: str) -> Array:
-    whole = re.compile(r"\s*\d{1,15}([.,]0{1,2})?\s*")
-    sheet.reject(role, ~_each(sheet.cells[role], whole.fullmatch, bool), "a whole number")
-    return numbers(sheet, role).astype(np.int64)
-
-
-def degrees(sheet: Sheet, role: str, units: str | None) -> Array:
-    values = numbers(sheet, role, may_be_missing=role == "estimate")
-    given = values[~np.isnan(values)]
+def degrees(column: Column, units: str | None, is_response: bool = False) -> Array:
+    """Angles in degrees, still from the file's own zero and in its own sense."""
+    or_none = ", or an empty cell for no response (name codes for that with --missing)"
+    values = column.numbers("a number" + or_none * is_response, may_be_blank=is_response)
+    given = np.where(column.checked, np.nan_to_num(values), 0)
     if units is None and np.abs(given).max(initial=0) <= 2 * np.pi + 0.05 and (given % 1).any():
-        sheet.fail(
-            role,
-            int(np.argmax(values % 1 > 0)),
+        column.fail(
+            int(np.argmax(given % 1 > 0)),
             "looks like radians, since no value exceeds 2π. Pass --units radians, "
             "or --units degrees if they are degrees",
         )
     converted = np.degrees(values) if units == "radians" else values
-    sheet.reject(
-        role,
+    column.reject(
         np.abs(converted) > 720,
-        f"an angle in {units or 'degrees'} within two turns of zero"
-        + ", or an empty cell for no response" * (role == "estimate"),
+        f"an angle in {units or 'degrees'} within two turns of zero" + or_none * is_response,
     )
     return converted
 
 
-def label(cell: str) -> str:
-    """Text as typed, but for the ".0" that software adds to whole numbers."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", restore(normalize("NFC", cell.rstrip("\0").strip())))
-
-
-def level_label(cell: str) -> str:
-    """The same for any spelling of a number."""
-    return as_text(number) if math.isfinite(number := _number(cell)) else label(cell)
-
-
-def labels(sheet: Sheet, role: str, convert: Callable[[str], str] = label) -> Array:
-    names = _each(sheet.cells[role], convert, object)
-    blank = _each(names, lambda name: name in ("", "NaN", "nan", "#N/A"), bool)
-    sheet.reject(role, blank, "a name or a number")
-    return names
-
-
-def coherences(sheet: Sheet, written_as: str | None) -> Array:
-    """Fractions, or labels if no cell is a number."""
-    cells = sheet.cells["coherence"]
-    percent = _each(cells, lambda cell: cell.rstrip().endswith("%"), bool)
-    values = _each(cells, lambda cell: _number(cell.rstrip().removesuffix("%")), float)
-    if written_as == "labels" or not (np.isfinite(values) | percent).any():
-        return labels(sheet, "coherence", level_label)
+def coherences(column: Column, written_as: str | None) -> Array:
+    """Signed fractions, or labels if no cell is a number."""
+    percent = column.each(lambda cell: cell.rstrip().endswith("%"), bool)
+    values = column.each(lambda cell: number(cell.rstrip().removesuffix("%")), float)
+    if written_as == "labels" or not ((np.isfinite(values) | percent) & column.checked).any():
+        return column.labels()
+    bare = np.where(np.isfinite(values) & ~percent & column.checked, np.abs(values), 0)
+    if written_as == "percent" and bare.max() <= 1:  # a spreadsheet stores 6% as 0.06
+        column.reject(
+            bare > 0,
+            "percentages, but no value exceeds 1, so these look like fractions. "
+            "Leave out --coherence-as percent, or write them with a % sign",
+        )
     percent |= written_as == "percent"
     values = np.where(percent, values / 100, values).round(7)
-    sheet.reject(
-        "coherence",
-        np.isfinite(values) & (values > 1) & ~percent,
+    column.reject(
+        np.isfinite(values) & (np.abs(values) > 1) & ~percent,
         "a number from 0 to 1, or a percentage with its % sign. If the column holds percentages "
         "pass --coherence-as percent, and if it only names conditions, --coherence-as labels",
     )
-    in_range = (values >= 0) & (values <= 1)
-    sheet.reject("coherence", ~in_range, "a number from 0 to 1, or a percentage")
-    return values + 0.0  # turns -0.0 into 0.0
+    column.reject(~(np.abs(values) <= 1), "a number from 0 to 1, or a percentage")
+    return values
+
+
+def _setting_problem(key: str, text: str) -> str:
+    """Why no stimulus can have this value. Its fit with other settings is checked with them."""
+    try:
+        Setup().replace({key: text} if text else {})
+    except InputError as error:
+        return str(error) if str(error).startswith((f"{key} is", f"Unknown {key}")) else ""
+    return ""
+
+
+def settings(column: Column) -> Array:
+    """Values of the setting that is the column's role. An empty cell leaves it as it is."""
+    column = replace(column, cells=column.each(lambda cell: level_label(cell).lower()))
+    problems = column.each(lambda text: _setting_problem(column.role, text))
+    if (bad := (problems != "") & column.checked).any():
+        at = int(np.argmax(bad))
+        column.fail(at, f"cannot be used: {problems[at].removesuffix('.')}")
+    return column.cells
+
+
+def _flat(changes: Mapping[str, Any]) -> dict[str, Any]:
+    """TOML makes a table of `dots.noise = ...` when the key has no quotes."""
+    nested = changes.get("dots", {})
+    flat = {key: value for key, value in changes.items() if key != "dots"}
+    return flat | {f"dots.{name}": value for name, value in nested.items()}
+
+
+def settings_of_labels(column: Column, labels: Mapping[Any, Mapping[str, Any]]) -> dict[str, Array]:
+    """A column for each setting that any label changes, with "" where a label leaves it alone."""
+    place = f"conditions.{column.title}"
+    if not isinstance(labels, Mapping) or not all(
+        isinstance(each, Mapping) and isinstance(each.get("dots", {}), Mapping)
+        for each in labels.values()
+    ):
+        raise InputError(f'Expected a table [{place}.LABEL] of "dots.KEY" = value for each label.')
+    texts: dict[str, dict[object, str]] = {}
+    for name, changes in labels.items():
+        for key, value in _flat(changes).items():
+            if key not in stimulus_keys():
+                raise InputError(f"{place}.{name}: {unknown('setting', key, stimulus_keys())}")
+            text = level_label(as_text(value)) if np.isscalar(value) else as_text(value)
+            if problem := _setting_problem(key, text):
+                raise InputError(f"{place}.{name}: {problem}")
+            texts.setdefault(key, {})[match_key(name)] = text
+    column.reject(
+        ~among(column, list(labels)),
+        f"one of {', '.join(map(str, labels))}. Add [{place}.LABEL], or leave it out by --where",
+    )
+    keys = column.each(match_key)
+    return {key: np.array([own.get(k, "") for k in keys], object) for key, own in texts.items()}

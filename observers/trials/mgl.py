@@ -1,6 +1,7 @@
 """Raw runs of Laquitaine & Gardner's task, as the mgl toolbox saved them."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,20 @@ _IN_NAME = {
 }
 
 
+def is_run(path: Path) -> bool:
+    """Whether a file holds the variables that mgl saves, or is named as the authors' runs are."""
+    if path.suffix.lower() != ".mat" or not path.is_file():
+        return False
+    from scipy.io import whosmat
+
+    with suppress(Exception):  # damaged, or of version 7.3: the general reader takes over
+        names = {name for name, _, _ in whosmat(path)}
+        return "task" in names and ("myscreen" in names or "pstd" in path.stem.lower())
+    return False
+
+
 def read_run(path: Path) -> pd.DataFrame:
+    """The trials of one run. Its subject, session, block and prior come from its name."""
     from scipy.io import loadmat
 
     facts = {

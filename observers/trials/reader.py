@@ -1,102 +1,194 @@
 """From one or more sources to `Trials`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
 
 from motionsim import InputError
 from motionsim._support import limits
 from motionsim._support.errors import unknown
-from motionsim._support.settings import Settings
 from motionsim.circular import Array, wrap
-from observers.trials import cells
-from observers.trials.sheets import Sheet, read_sheet
-from observers.trials.table import ONE_LEVEL, Trials
+from motionsim.tables import Sheet, read_sheets
+from motionsim.tables.cells import label, level_label, plain
+from motionsim.tables.headers import likeness
+from motionsim.tables.structures import from_frame
+from observers.trials import choices, doubts, mgl
+from observers.trials.cells import Conventions
+from observers.trials.columns import OPTION, RESPONSES, ROLES, header_names, is_option
+from observers.trials.order import number_blocks
+from observers.trials.parsing import Part, Request, parse
+from observers.trials.rows import among, match_key
+from observers.trials.table import HISTORY, ONE_LEVEL, STANDARD, Trials
 
 Source: TypeAlias = str | Path | pd.DataFrame
-_BLOCK_ROLES = ("experiment", "session", "block")
-
-
-class Conventions(Settings):
-    """How a file writes its angles and coherences."""
-
-    units: Literal["degrees", "radians"] | None = None
-    clockwise: bool = False
-    zero: Annotated[float, Field(ge=-360, le=360)] = 0.0
-    """Where the file's 0 points, in degrees anticlockwise from rightward."""
-    period: int = 360
-    coherence_as: Literal["percent", "labels"] | None = None
 
 
 def read_trials(
-    source: Source | Sequence[Source], columns: Mapping[str, str] | None = None, **conventions: Any
+    source: Source | Sequence[Source],
+    columns: Mapping[str, str | int] | None = None,
+    *,
+    where: Mapping[str, Any] | None = None,
+    missing: Any = (),
+    choices: Mapping[Any, float | str] | None = None,
+    conditions: Mapping[str, Mapping[Any, Mapping[str, Any]]] | None = None,
+    units: Literal["degrees", "radians"] | None = None,
+    clockwise: bool = False,
+    zero: float = 0.0,
+    period: int | None = None,
+    coherence_as: Literal["percent", "labels"] | None = None,
 ) -> Trials:
-    """Read CSV, TSV, gzipped text, Excel, raw `.mat` runs or DataFrames.
+    """Read trials from delimited text, workbooks, JSON, MATLAB files or DataFrames.
 
-    `columns` maps roles to column names. `conventions` are `units`, `clockwise`, `zero`,
-    `period` and `coherence_as`.
+    Args:
+        source: A file or a DataFrame, or several.
+        columns: The name, or position from 1, of the column for a role such as `direction`, or
+            for a stimulus setting such as `dots.duration`.
+        where: For any column, the value or values, as the file has them, of the trials to keep.
+        missing: The code or codes that mean no response. "none" says that there are no codes.
+        choices: What each label of the `choice` column means: degrees in the file's convention,
+            "left", "right", "up" or "down", or "cw" or "ccw" of the boundary.
+        conditions: For a column, the stimulus settings that each of its labels stands for, as in
+            `{"algorithm": {"TM": {"dots.noise": "direction"}}}`.
+        units: Of the angles. Unset means degrees, but what looks like radians is refused.
+        clockwise: Whether the file's angles grow clockwise.
+        zero: Where the file's 0 points, in degrees anticlockwise from rightward.
+        period: 360 for directions, or 180 for orientations. Unset means 360, but what looks like
+            orientations is refused.
+        coherence_as: "percent" if 12 means 12%, or "labels" if the numbers only name conditions.
+
+    Returns:
+        The trials that have a response, with angles in degrees anticlockwise from rightward.
+
+    Example:
+        >>> table = pd.DataFrame({"shown": [10, 200, 90], "estimate": [-5, 215, -1]})
+        >>> read_trials(table, {"direction": "shown"}, missing=-1).table["estimate"].tolist()
+        [355.0, 215.0]
     """
-    given = Conventions(**conventions)
-    if given.period not in (360, 180):
+    given = Conventions(
+        units=units, clockwise=clockwise, zero=zero, period=period, coherence_as=coherence_as
+    )
+    if given.period not in (None, 360, 180):
         raise unknown("period", given.period, (360, 180))
+    request = Request(
+        {role: str(name) for role, name in (columns or {}).items()},
+        given,
+        {str(name): _listed(values) for name, values in (where or {}).items()},
+        _listed(missing),
+        choices or {},
+        conditions or {},
+    )
     sources = [source] if isinstance(source, Source) else list(source)
     paths = [Path(each).resolve() for each in sources if not isinstance(each, pd.DataFrame)]
     if not sources or len(set(paths)) < len(paths):
         raise InputError("Expected one or more trial files, each named once.")
 
-    parts: list[pd.DataFrame] = []
-    for number, each in enumerate(sources):
-        sheet = read_sheet(each, columns or {})
-        if not len(sheet.places):
+    parts: list[Part] = []
+    notes: list[str] = []
+    for each in sources:
+        for sheet, own_request in _sheets(each, request, notes):
+            parts.append(parse(sheet, own_request))
+            limits.ROWS.check(sum(len(part.values) for part in parts))
+            if differing := ({*parts[0].values} ^ {*parts[-1].values}) - {"trial"}:
+                raise InputError(
+                    f"{sheet.source} and {parts[0].source} do not both have: "
+                    f"{', '.join(sorted(differing))}. Give every table the same columns."
+                )
+    _check_selection(parts, request)
+    return _assemble(parts, given, notes + _row_notes(parts))
+
+
+def _listed(values: Any) -> list[Any]:
+    if values is None:
+        return []
+    return (
+        list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    )
+
+
+def _sheets(source: Source, request: Request, notes: list[str]) -> Iterator[tuple[Sheet, Request]]:
+    """The tables of a source that hold trials. Named ones gain a column `sheet`."""
+    wanted = header_names(request.columns)
+    if isinstance(source, pd.DataFrame):
+        yield from_frame(source), request
+        return
+    if mgl.is_run(path := Path(source)):
+        yield from_frame(mgl.read_run(path), str(path), "trial"), replace(request, columns={})
+        return
+    sheets = list(read_sheets(path, wanted))
+    asked = "sheet" in map(plain, (*request.where, *request.columns.values(), *request.conditions))
+    own_column = any(plain(title) == "sheet" for title in sheets[0].titles)
+    for name, values in request.where.items():
+        if plain(name) == "sheet" and not own_column:
+            keys = set(map(match_key, values))
+            sheets = [sheet for sheet in sheets if match_key(sheet.name) in keys] or sheets
+
+    # A table that nearly has the best one's columns is read too, so that a slip is an error.
+    names = (request.columns.get(role, role) for role in ("direction", *RESPONSES))
+    vital = {*map(plain, names), "motiondirection"} & {*map(plain, sheets[0].titles)}
+    enough = max(2, likeness(sheets[0].titles, wanted) - 1)
+    used, unused = sheets[:1], sheets[:0]
+    for sheet in sheets[1:]:
+        has = likeness(sheet.titles, vital)
+        close = has == len(vital) > 0 or (has and likeness(sheet.titles, wanted) >= enough)
+        (used if len(sheet) and (close or sheet.titles == used[0].titles) else unused).append(sheet)
+    if len(used) > 1:
+        listed = ", ".join(sheet.name for sheet in used)
+        notes.append(f"{path.name}: read {listed}. Choose among them with --where sheet=NAME.")
+    if unused and path.suffix.lower() not in (".mat", ".json"):
+        listed = ", ".join(sheet.name for sheet in unused)
+        notes.append(f"{path.name}: found no trials on {listed}.")
+    for sheet in used:
+        if not len(sheet):
             raise InputError(f"{sheet.source} has a header but no trials.")
-        parts.append(_parse(sheet, given).assign(file=number))
-        limits.ROWS.check(sum(map(len, parts)))
-        if differing := {*parts[0]} ^ {*parts[-1]}:
-            raise InputError(
-                f"{sheet.source} and the first file do not both have: "
-                f"{', '.join(sorted(differing))}. Give every file the same columns."
-            )
-    return _assemble(pd.concat(parts, ignore_index=True), given.period)
+        if (asked or len(used) > 1) and not own_column:
+            cells = np.full(len(sheet), sheet.name, object)
+            name_column = replace(sheet.columns[0], title="sheet", cells=cells)
+            sheet = replace(sheet, columns=[*sheet.columns, name_column])
+        yield sheet, request
 
 
-def _parse(sheet: Sheet, given: Conventions) -> pd.DataFrame:
-    parsed: dict[str, Array] = {}
-    for role in sheet.cells:
-        if role in ("direction", "estimate", "prior_mean"):
-            angles = cells.degrees(sheet, role, given.units)
-            parsed[role] = given.zero + (-angles if given.clockwise else angles)
-        elif role == "estimate_x":
-            x, y = (cells.numbers(sheet, axis, True) for axis in ("estimate_x", "estimate_y"))
-            pointing = np.hypot(x, y) > 0
-            parsed["estimate"] = np.where(pointing, np.degrees(np.arctan2(y, x)), np.nan)
-        elif role == "coherence":
-            parsed[role] = cells.coherences(sheet, given.coherence_as)
-        elif role == "trial":
-            parsed[role] = cells.whole_numbers(sheet, role)
-        elif role != "estimate_y":
-            convert = cells.level_label if role == "prior" else cells.label
-            parsed[role] = cells.labels(sheet, role, convert)
-    return pd.DataFrame(parsed)
+def _check_selection(parts: Sequence[Part], request: Request) -> None:
+    """A value that no trial has is most likely a slip."""
+    for name, values in request.where.items():
+        columns = [part.selectors[name] for part in parts]
+        for value in values:
+            if not any(among(column, [value]).any() for column in columns):
+                present = dict.fromkeys(label(cell) for each in columns for cell in each.cells)
+                raise unknown(name, value, filter(None, present))
+    if not any(part.values["kept"].any() for part in parts):
+        raise InputError("No trial meets every --where at once.")
 
 
-def _number_blocks(table: pd.DataFrame) -> tuple[Array, Array]:
-    """Each trial's block, and how many trials of that block came before it."""
-    keys = ["subject", *(role for role in _BLOCK_ROLES if role in table)]
-    if "trial" not in table or "block" not in table:
-        keys.append("file")
-    block = table.groupby(keys, sort=False).ngroup()
-    if "trial" not in table:
-        return block.to_numpy(), block.groupby(block).cumcount().to_numpy()
-    trial = table["trial"]
-    # A block id that was used again shows as trial numbers that start over.
-    reused = pd.concat([block, trial], axis=1).duplicated().groupby(block).transform("any")
-    restarts = (reused & (trial.groupby(block).diff() <= 0)).groupby(block).cumsum()
-    block = block.groupby([block, restarts], sort=False).ngroup()
-    return block.to_numpy(), (trial - trial.groupby(block).transform("min")).to_numpy()
+def _row_notes(parts: Sequence[Part]) -> list[str]:
+    skipped = sum(part.pairing.skipped for part in parts)
+    joined = sum(part.pairing.joined for part in parts)
+    return [
+        *[f"Skipped {skipped:,} row{'s' * (skipped != 1)} without a trial."] * bool(skipped),
+        *[f"Joined {joined:,} response row{'s' * (joined != 1)} to the stimulus row before."]
+        * bool(joined),
+    ]
+
+
+def _other_columns(parts: Sequence[Part]) -> pd.DataFrame:
+    """Every column that passes through, with "" for the trials of a file that lacks it."""
+    reserved = {plain(name) for name in (*ROLES, "file_trial", "file_block")}
+    reserved -= {*map(plain, RESPONSES), "boundary"} - {"estimate"}
+    spelling: dict[str, str] = {}
+    frames = []
+    for part in parts:
+        labels = dict(part.labels)
+        for column in part.extras:
+            name = spelling.setdefault(plain(column.title), column.title)
+            name = column.title if name in labels else name
+            while name in labels or plain(name) in reserved or is_option(name):
+                name = f"file_{name}"
+            labels[name] = column.each(level_label)
+        frames.append(pd.DataFrame(labels))
+    return pd.concat(frames, ignore_index=True).fillna("") if frames[1:] else frames[0]
 
 
 def _mean_directions(table: pd.DataFrame, period: int) -> Array:
@@ -106,9 +198,8 @@ def _mean_directions(table: pd.DataFrame, period: int) -> Array:
     return np.arctan2(sin, cos).to_numpy() * (period / 2 / np.pi)
 
 
-def _assemble(table: pd.DataFrame, period: int) -> Trials:
+def _fill_absent_roles(table: pd.DataFrame, period: int) -> list[str]:
     notes = []
-    has_prior = "prior" in table or "prior_mean" in table
     for role, default, consequence in (
         ("subject", "1", "all trials count as one subject's"),
         ("coherence", ONE_LEVEL, "there is one level of evidence"),
@@ -116,9 +207,7 @@ def _assemble(table: pd.DataFrame, period: int) -> Trials:
         if role not in table:
             table[role] = default
             notes.append(f"There is no {role} column, so {consequence}.")
-    if len({isinstance(level, str) for level in table["coherence"].unique()}) > 1:
-        raise InputError("Some files give coherence as numbers and others as labels; use one form.")
-    if not has_prior:
+    if "prior" not in table and "prior_mean" not in table:
         table["prior"], table["prior_mean"] = ONE_LEVEL, 0.0
         notes.append("There is no prior column, so the learnt prior is flat.")
     elif "prior" not in table:
@@ -128,45 +217,64 @@ def _assemble(table: pd.DataFrame, period: int) -> Trials:
         notes.append(
             "There is no prior_mean column, so each prior's mean is that of its directions."
         )
+    return notes
 
-    limits.SUBJECTS.check(table["subject"].nunique())
-    block, earlier = _number_blocks(table)
-    has_blocks = "block" in table or block.max() + 1 > table["subject"].nunique()
-    table["block"], table["trial"] = block + 1, earlier
+
+def _assemble(parts: Sequence[Part], given: Conventions, notes: list[str]) -> Trials:
+    period, frames = given.circle, []
+    for number, part in enumerate(parts):
+        # Only numbered trials of a named block can go on in another file.
+        file = -1 if {"trial", "block"} <= {*part.values} else number
+        frame = part.values.assign(file=file, trial=part.values.get("trial", np.nan))
+        unplaced = frame["trial"].isna() & ("trial" in part.values)  # and so left out by `where`
+        frames.append(frame.assign(placed=~unplaced))
+    table = pd.concat(frames, ignore_index=True)
+    table = table[table["placed"]] if not table["placed"].all() else table
+    has_prior, named_blocks = bool({"prior", "prior_mean"} & {*table}), "block" in table
+    notes += _fill_absent_roles(table, period)
+    limits.SUBJECTS.check(subjects := table["subject"].nunique())
+    block, table["trial"] = number_blocks(table)
+    table["block"] = block + 1
     for role in ("direction", "estimate", "prior_mean"):
         table[role] = wrap(table[role].to_numpy()) % period
 
-    missing = table["estimate"].isna()
-    if missing.all():
+    missing = table["estimate"].isna() & table["kept"]
+    keep = table["kept"] & ~missing
+    if not keep.any():
         raise InputError("Every response is missing, so there is nothing to fit.")
-    dropped = table["subject"][missing].value_counts().to_dict()
-    order = [
-        "subject",
-        "block",
-        "trial",
-        "coherence",
-        "prior",
-        "prior_mean",
-        "direction",
-        "estimate",
-    ]
-    table = table.loc[~missing, order].reset_index(drop=True)
-    notes += _doubts(table, period)
-    return Trials(table, period, has_prior, bool(has_blocks), dropped, tuple(notes))
+    kept = table[keep].infer_objects()
+    if len({isinstance(level, str) for level in kept["coherence"].unique()}) > 1:
+        raise InputError("Some files give coherence as numbers and others as labels; use one form.")
+    doubts.refuse_near_twins(kept)
+    notes += doubts.shared_ids(kept)
 
+    options = {}
+    named_choices = bool({"choice", "correct"} & {*table})
+    if named_choices or ("error" not in table and choices.are_choices(kept, period)):
+        found = choices.find_options(kept, period)
+        nearest = np.cos((found - kept[["estimate"]].to_numpy()) * 2 * np.pi / period).argmax(1)
+        kept["estimate"] = found[np.arange(len(found)), nearest]
+        options = {f"{OPTION}{at}": column for at, column in enumerate(found.T, 1)}
+        if not named_choices:
+            notes.append(
+                "The estimates take only the values of the directions, so they are choices."
+            )
+    elif "error" in table:
+        notes.append("There are errors but no directions, so 0° stands for every direction.")
+    else:
+        notes += doubts.check_estimates(kept, given.period)
 
-def _doubts(table: pd.DataFrame, period: int) -> list[str]:
-    """Signs that the angles follow another convention."""
-    if len(table) < 200:
-        return []
-    direction, estimate = (table[role] * (2 * np.pi / period) for role in ("direction", "estimate"))
-    angles = np.concatenate([direction, estimate])
-    doubts = []
-    if np.cos(estimate - direction).mean() < 0.05:
-        doubts.append("Estimates hardly follow the directions. Do both use the same convention?")
-    one_half = min(np.sin(angles).min(), 0) > -1e-9 or np.cos(angles).min() > -1e-9
-    if period == 360 and one_half and np.abs(np.exp(2j * direction).mean()) < 0.3:
-        doubts.append(
-            "All angles fill one half circle. If they are orientations, use --period 180."
-        )
-    return doubts
+    others = _other_columns(parts)
+    return Trials(
+        pd.concat(
+            [kept[list(STANDARD)].assign(**options), others.loc[kept.index]], axis=1
+        ).reset_index(drop=True),
+        period,
+        has_prior,
+        bool(named_blocks or block.max() + 1 > subjects),
+        table["subject"][missing].value_counts().to_dict(),
+        tuple(notes),
+        has_directions="error" not in table,
+        removed=table.loc[~keep & table["subject"].isin(kept["subject"].unique()), HISTORY],
+        titles={title: role for part in parts for role, title in part.titles.items()},
+    )

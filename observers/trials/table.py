@@ -5,15 +5,33 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from motionsim._support.csv_files import write_csv
 from motionsim._support.errors import unknown
 from motionsim._support.settings import as_text
 from motionsim.circular import BINS, Array, nearest_bin
+from motionsim.tables.cells import plain
+from observers.trials.columns import OPTION, RESPONSES, is_option, stimulus_keys
+from observers.trials.order import rows_before
 
+STANDARD = (
+    "subject",
+    "block",
+    "trial",
+    "coherence",
+    "prior",
+    "prior_mean",
+    "direction",
+    "estimate",
+)
+"""The columns that every table of trials has."""
+HISTORY = ["subject", "block", "trial", "direction", "estimate"]
+"""Those that are kept of a trial that was left out."""
 ONE_LEVEL = "all"
 """The coherence or prior of every trial, when the file has no such column."""
 
@@ -32,38 +50,113 @@ def in_order(labels: Iterable[Any]) -> list[Any]:
 
 @dataclass(frozen=True, repr=False)
 class Trials:
-    """Direction estimates.
+    """Direction estimates or choices, as `read_trials` gives them.
 
     `table` has `subject`, `block`, `trial` (the count of earlier trials in the block),
     `coherence`, `prior`, and `prior_mean`, `direction` and `estimate` in degrees anticlockwise
-    from rightward.
+    from rightward. On a choice trial, `estimate` is the chosen option. The file's other columns
+    follow as text, with its own trial numbers and blocks as `file_trial` and `file_block`.
+
+    Example:
+        >>> from observers import read_trials
+        >>> trials = read_trials(pd.DataFrame({"direction": [10, 50, 90], "estimate": [8, 55, 99]}))
+        >>> trials.where(trials.table["direction"] > 10).previous("estimate").tolist()
+        [8.0, 55.0]
     """
 
     table: pd.DataFrame
     period: int = 360
+    """360 for directions, and 180 for orientations."""
     has_prior: bool = True
     has_blocks: bool = True
     dropped: dict[str, int] = field(default_factory=dict)
     """Each subject's trials without a response."""
     notes: tuple[str, ...] = ()
     """What the reader assumed."""
+    has_directions: bool = True
+    """False if the file held only errors, so that 0° stands for every direction."""
+    removed: pd.DataFrame | None = None
+    """Trials that were left out, and that `previous` may still need."""
+    titles: dict[str, str] = field(default_factory=dict)
+    """The role of each of the file's columns that has one."""
 
     @property
     def subjects(self) -> list[str]:
+        """The subjects' names, in order."""
         return self.levels("subject")
 
+    @property
+    def has_choices(self) -> bool:
+        """Whether each response is one of a few options."""
+        return f"{OPTION}1" in self.table
+
+    @property
+    def stimulus_columns(self) -> list[str]:
+        """The columns that give a setting of the dots, where "" means the base setting."""
+        return [key for key in stimulus_keys() if key in self.table]
+
+    def options(self) -> Array:
+        """Each trial's options in degrees, as (trial, option). Estimation trials have none."""
+        return self.table[list(filter(is_option, self.table))].to_numpy(float)
+
+    def column(self, name: str) -> str:
+        """The column of `table` that a user means.
+
+        Args:
+            name: A column, a role, or the file's title for a role, in any case and spacing.
+        """
+        names = {own: own for own in self.table}
+        for title, role in self.titles.items():
+            names.setdefault(title, role if role in names or role not in RESPONSES else "estimate")
+        same = (own for title, own in names.items() if plain(title) == plain(name))
+        if found := names.get(name) or next(same, None):
+            return found
+        raise unknown("column", name, names)
+
     def levels(self, column: str) -> list[Any]:
+        """The distinct values of a column of `table`, in order."""
         return in_order(self.table[column].unique().tolist())
 
     def bins(self, column: str) -> Array:
         """An angle as one of 360 bins that span the period."""
         return nearest_bin(self.table[column].to_numpy() * (BINS / self.period))
 
-    def where(self, keep: Any) -> "Trials":
+    def previous(self, column: Literal["direction", "estimate"]) -> Array:
+        """The direction or estimate of the trial before in the same block, even one left out.
+
+        Returns:
+            Degrees for each trial. NaN on a block's first trial, after a trial that the file
+            lacks, and for the estimate after a missing response.
+        """
+        history = self._history()
+        return np.append(history[column].to_numpy(float), np.nan)[rows_before(history)[: len(self)]]
+
+    def _history(self) -> pd.DataFrame:
+        """These trials, then those left out."""
+        own = self.table[HISTORY]
+        if self.removed is None or self.removed.empty:
+            return own
+        removed = self.removed
+        if own["subject"].nunique() == 1 == removed["subject"].nunique():  # perhaps renamed
+            removed = removed.assign(subject=own["subject"].iloc[0])
+        return pd.concat([own, removed], ignore_index=True)
+
+    def _parts(self, groups: Iterable[Array]) -> Iterator["Trials"]:
+        """The trials in each group of rows, remembering only the trials just before them."""
+        history = self._history()
+        before = rows_before(history)
+        for rows in groups:
+            needed = before[rows]
+            needed = needed[(needed >= 0) & ~np.isin(needed, rows)]
+            removed = history.iloc[needed] if len(needed) else None
+            yield replace(self, table=self.table.iloc[rows].reset_index(drop=True), removed=removed)
+
+    def where(self, keep: ArrayLike) -> "Trials":
         """The trials that a boolean mask keeps."""
-        return replace(self, table=self.table[keep].reset_index(drop=True))
+        return next(self._parts([np.arange(len(self))[np.asarray(keep, bool)]]))
 
     def select(self, subjects: Iterable[object]) -> "Trials":
+        """The trials of these subjects."""
         wanted, known = [str(subject) for subject in subjects], self.subjects
         for subject in wanted:
             if subject not in known:
@@ -72,17 +165,44 @@ class Trials:
         return replace(self.where(self.table["subject"].isin(wanted)), dropped=dropped)
 
     def split(self, *columns: str) -> Iterator[tuple[tuple[str, ...], "Trials"]]:
-        """The trials of each combination of labels, in order."""
+        """The labels and trials of each combination of these columns' values, in order."""
         if not columns:
             yield (), self
             return
         groups = self.table.groupby(columns[0], sort=False).indices
-        for level in in_order(groups):
-            part = replace(self, table=self.table.iloc[groups[level]].reset_index(drop=True))
+        levels = in_order(groups)
+        parts = self._parts(groups[level] for level in levels) if levels[1:] else [self]
+        for level, part in zip(levels, parts, strict=False):
             for labels, trials in part.split(*columns[1:]):
                 yield (as_text(level), *labels), trials
 
+    def with_estimates(self, degrees: ArrayLike, note: str) -> "Trials":
+        """The same stimuli with other responses.
+
+        Args:
+            degrees: A response for each trial; on a choice trial, one of its options.
+            note: Where they came from. It replaces the notes.
+        """
+        removed = None if self.removed is None else self.removed.assign(estimate=np.nan)
+        table = self.table.assign(estimate=np.asarray(degrees, float))
+        return replace(self, table=table, removed=removed, dropped={}, notes=(note,))
+
+    @classmethod
+    def joined(cls, parts: Iterable["Trials"], note: str) -> "Trials":
+        """The trials of different subjects, of one design, as one set with this note."""
+        parts = list(parts)
+        table = pd.concat([part.table for part in parts], ignore_index=True)
+        partial = [name for name in table if any(name not in part.table for part in parts)]
+        return replace(
+            parts[0],
+            table=table.fillna(dict.fromkeys(partial, "")),
+            removed=pd.concat([part._history().iloc[len(part) :] for part in parts]),
+            dropped={subject: n for part in parts for subject, n in part.dropped.items()},
+            notes=(note,),
+        )
+
     def warnings(self) -> list[str]:
+        """What was dropped and what was assumed, as sentences."""
         count = sum(self.dropped.values())
         dropped = [f"Dropped {count:,} trial{'s' * (count != 1)} with a missing response."]
         return dropped * bool(count) + list(self.notes)
@@ -91,9 +211,21 @@ class Trials:
         """A table that `read_trials` reads back as these trials."""
         absent = ["prior", "prior_mean"] * (not self.has_prior) + ["block"] * (not self.has_blocks)
         absent += ["coherence"] * (self.levels("coherence") == [ONE_LEVEL])
-        return self.table.assign(trial=self.table["trial"] + 1).drop(columns=absent)
+        absent += ["direction"] * (not self.has_directions) + ["file_trial", "file_block"]
+        response = "choice" if self.has_choices else "estimate" if self.has_directions else "error"
+        # The file's other copies of the response may be stale, and must not win on reading back.
+        rivals = RESPONSES[1:3] if response == "estimate" else RESPONSES[1:]
+        absent += [name for name in self.table if plain(name) in map(plain, rivals)]
+        table = self.table.assign(trial=self.table["trial"] + 1).drop(
+            columns=absent, errors="ignore"
+        )
+        if response == "error":
+            half = self.period / 2
+            table["estimate"] = (table["estimate"] + half) % self.period - half
+        return table.rename(columns={"estimate": response})
 
     def save(self, path: str | Path) -> None:
+        """Write `as_saved` as CSV."""
         write_csv(self.as_saved(), Path(path))
 
     def __len__(self) -> int:

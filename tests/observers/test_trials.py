@@ -225,7 +225,7 @@ def test_input_past_the_limits_is_refused(clean, tmp_path):
 def test_the_raw_runs_equal_their_rows_in_the_csv(shared, paper_trials):
     raw = read_trials(sorted((shared / "data/mgl").glob("*.mat")))
     assert len(raw) == 213 + 215 + 215
-    pd.testing.assert_frame_equal(raw.table, paper_trials.table[: len(raw)])
+    pd.testing.assert_frame_equal(raw.table, paper_trials.table[list(raw.table)][: len(raw)])
     assert paper_trials.select([2]).table["block"].nunique() == 37
 
 
@@ -247,7 +247,5 @@ def test_other_labs_files_are_fitted(shared):
         table["converged"].all()
         and (table["log_likelihood"] / table["n_trials"] > 0.1 - np.log(360)).all()
     )
-    assert (
-        "--period 180"
-        in read_trials(shared / "data/pascucci_2019_orientation.csv", roles).notes[-1]
-    )
+    with pytest.raises(InputError, match="--period 180"):
+        read_trials(shared / "data/pascucci_2019_orientation.csv", roles)

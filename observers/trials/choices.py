@@ -1,0 +1,216 @@
+"""Choices: what was chosen on each trial, and among which options."""
+
+from collections.abc import Mapping
+from math import isfinite
+
+import numpy as np
+import pandas as pd
+
+from motionsim import InputError
+from motionsim.circular import Array
+from motionsim.tables import Column
+from motionsim.tables.cells import number, plain
+from observers.trials import cells
+from observers.trials.columns import is_option
+from observers.trials.rows import match_key
+
+FEW = 12
+"""The most directions that are taken for alternatives without being named as such."""
+_MOST_OPTIONS = 36
+_ARROWS = {"right": 0.0, "up": 90.0, "left": 180.0, "down": 270.0}
+_SIDES: dict[object, int] = {
+    "ccw": 1,
+    "anticlockwise": 1,
+    "counterclockwise": 1,
+    "cw": -1,
+    "clockwise": -1,
+}
+_TRUTH: dict[object, int] = dict.fromkeys((1, "true", "t", "yes", "y", "correct", "hit"), 1)
+_TRUTH |= dict.fromkeys((0, "false", "f", "no", "n", "incorrect", "wrong", "error", "miss"), 0)
+_MAP_THEM = "Say what each label means with --choice LABEL=DEGREES"
+
+
+def on_circle(degrees: Array, period: int) -> Array:
+    """Angles within the period, rounded so that equal ones compare equal."""
+    return np.round(np.asarray(degrees, float) % period, 6) % period
+
+
+def _distinct(degrees: Array) -> set[float]:
+    return set(np.unique(degrees[~np.isnan(degrees)]).tolist())
+
+
+def _sides(degrees: Array, boundary: Array, period: int) -> Array:
+    """1 anticlockwise of the boundary, −1 clockwise of it, and 0 on it."""
+    return np.sign(np.sin((degrees - boundary) * 2 * np.pi / period).round(9))
+
+
+class Labels:
+    """What the words and key codes of a file mean."""
+
+    def __init__(self, mapping: Mapping[object, float | str], given: cells.Conventions) -> None:
+        self.given = given
+        arrows = _ARROWS if given.circle == 360 else {}  # an orientation's "left" is a tilt
+        self.angles: dict[object, float] = {
+            prefix + word: angle for word, angle in arrows.items() for prefix in ("", "arrow")
+        }
+        self.sides: dict[object, int] = dict(_SIDES)
+        for name, meaning in mapping.items():
+            key, word = match_key(name), plain(meaning)
+            self.angles.pop(key, None)
+            self.sides.pop(key, None)
+            if word in _SIDES:
+                self.sides[key] = _SIDES[word]
+            elif word in arrows:
+                self.angles[key] = arrows[word]
+            elif isfinite(angle := number(str(meaning))):
+                self.angles[key] = given.standard(angle)
+            else:
+                raise InputError(
+                    f'The choice {name} is "{meaning}"; expected degrees, '
+                    f"or one of {', '.join([*arrows, 'cw', 'ccw'])}."
+                )
+
+    def _angles(self, column: Column) -> Array:
+        return column.each(lambda cell: self.angles.get(match_key(cell), np.nan), float)
+
+    def directions(self, column: Column, has_boundary: bool) -> Array:
+        """The directions shown on choice trials, which may be labelled like the choices."""
+        named = self._angles(column)
+        numbers = _distinct(np.where(column.checked, column.values, np.nan))
+        if not (np.isnan(named) & column.checked).any() and numbers != {0}:
+            return named
+        if len(numbers) > 1 and numbers <= {*range(-1, 9)} and not has_boundary:
+            column.reject(
+                np.isnan(named) & (self.given.units is None),
+                f"degrees, but these look like codes. {_MAP_THEM}, or pass --units degrees",
+            )
+        return self.given.standard(cells.degrees(column, self.given.units))
+
+    def choices(self, column: Column, parsed: Mapping[str, Array]) -> Array:
+        """The direction that each choice stands for, or NaN for no response."""
+        period, chosen = self.given.circle, self._angles(column)
+        sides = column.each(lambda cell: self.sides.get(match_key(cell), np.nan), float)
+        if "boundary" in parsed:
+            boundary = parsed["boundary"]
+            crossed = pd.Series(_sides(chosen, boundary, period)).groupby(chosen).nunique() > 1
+            column.reject(
+                np.isin(chosen, crossed.index[crossed]) & (len(_distinct(boundary)) > 4),
+                "a side, since the boundary moves. Use --choice LABEL=cw and --choice LABEL=ccw",
+            )
+            chosen = np.where(np.isnan(sides), chosen, boundary + sides * period / 4)
+        else:
+            column.reject(~np.isnan(sides), "a direction, or else --column boundary=NAME")
+
+        unnamed = np.isnan(chosen) & ~column.blank
+        expected = f"a direction or a known label. {_MAP_THEM}, or name it with --missing"
+        if (~np.isnan(chosen) & column.checked).any():
+            column.reject(unnamed, expected)
+            return chosen
+        column.reject(np.isinf(column.values), expected)
+        column.reject(np.abs(column.values) > 720, expected)
+        numbers = _distinct(np.where(column.checked, column.values, np.nan))
+        raw = cells.degrees(column, self.given.units, is_response=True)
+        chosen = self.given.standard(raw)
+        if not any(map(is_option, parsed)):
+            shown = on_circle(parsed.get("direction", np.zeros(1)), period // 2)
+            natural = np.isin(on_circle(chosen, period // 2), shown) | (raw % 45 == 0)
+            small = numbers <= {*range(-9, 10)} and numbers != {0}
+            column.reject(
+                unnamed & (small | (~natural & (self.given.units is None))),
+                f"a direction, but this looks like a key's code. {_MAP_THEM}"
+                + ", or pass --units degrees" * (not small),
+            )
+        return chosen
+
+
+def correctness(column: Column) -> Array:
+    """1 for a correct choice, 0 for a wrong one, and NaN for no response."""
+    correct = column.each(lambda cell: _TRUTH.get(match_key(cell), np.nan), float)
+    column.reject(
+        np.isnan(correct) & ~column.blank,
+        "1 or 0, true or false, or an empty cell for no response (name codes with --missing)",
+    )
+    return correct
+
+
+def from_correct(column: Column, parsed: Mapping[str, Array], period: int) -> Array:
+    """The direction chosen, when the file only says whether it was the right one."""
+    right = parsed["direction"]
+    if "boundary" in parsed:
+        sides = _sides(right, parsed["boundary"], period)
+        column.reject(
+            (sides == 0) & ~column.blank,
+            "a choice, since the direction lies on the boundary and neither side is correct. "
+            "Name it with --column choice=NAME, or leave such trials out by --where",
+        )
+        right = parsed["boundary"] + np.where(sides == 0, np.nan, sides) * period / 4
+    return right + (1 - correctness(column)) * period / 2
+
+
+def to_options(column: Column, chosen: Array, parsed: Mapping[str, Array], period: int) -> Array:
+    """Choices as one of the options that the file states, directly or by a boundary."""
+    if stated := [on_circle(parsed[name], period) for name in parsed if is_option(name)]:
+        known = (np.array(stated) == on_circle(chosen, period)).any(axis=0)
+        column.reject(~known & ~np.isnan(chosen), "one of the trial's options")
+    elif "boundary" in parsed:
+        sides = _sides(chosen, parsed["boundary"], period)
+        column.reject(sides == 0, "a direction on one side of the boundary")
+        return parsed["boundary"] + sides * period / 4
+    return chosen
+
+
+def are_choices(table: pd.DataFrame, period: int) -> bool:
+    """Whether estimates take only the few values of the directions, and are no placeholders."""
+    direction, estimate = (on_circle(table[role], period) for role in ("direction", "estimate"))
+    shown, given = _distinct(direction), _distinct(estimate)
+    if len(shown) > FEW or len(given) < 2 or len(table) < max(20, 4 * len(shown)):
+        return False
+    opposites = _distinct(on_circle(direction + period / 2, period))
+    return given <= shown | opposites and bool((direction != estimate).any())
+
+
+def _axes(degrees: Array, period: int) -> Array:
+    """Each angle and its opposite, with the one that points rightward first."""
+    first = on_circle(degrees + period / 4, period // 2) - period / 4
+    return on_circle(np.column_stack([first, first + period / 2]), period)
+
+
+def _alternatives(chosen: Array, direction: Array, period: int) -> list[float]:
+    """The distinct choices, and any of a few directions that nobody happened to choose."""
+    given, shown = _distinct(chosen), _distinct(direction)
+    on_one_axis = len(_distinct(on_circle(chosen, period // 2))) == 1
+    if given < shown and len(shown) <= 2 * len(given) and (len(given), on_one_axis) != (2, True):
+        given = shown
+    if len(given) == 1:
+        given = _distinct(_axes(chosen[:1], period))
+    return sorted(given)
+
+
+def find_options(table: pd.DataFrame, period: int) -> Array:
+    """Each trial's options, as (trial, option), given its `direction` and chosen `estimate`."""
+    if stated := [name for name in table if is_option(name)]:
+        return on_circle(table[stated], period)
+    if "boundary" in table:
+        return on_circle(table[["boundary"]].to_numpy() + np.array([1, -1]) * period / 4, period)
+    direction, chosen = (on_circle(table[role], period) for role in ("direction", "estimate"))
+    overall = _alternatives(chosen, direction, period)
+    pairs = _axes(direction, period)
+    on_axis = (pairs == chosen[:, None]).any(axis=1).all()
+    if "choice" not in table and "correct" in table:
+        return pairs
+    if len(overall) > 2 or len(_distinct(pairs)) > 2 * on_axis > 0:
+        if on_axis:
+            return pairs
+        for unit in ("subject", "block"):
+            groups = table.groupby(unit).indices.values()
+            own = [_alternatives(chosen[rows], direction[rows], period) for rows in groups]
+            if all(len(each) == 2 for each in own) and len(table) >= 8 * len(own):
+                for rows, each in zip(groups, own, strict=True):
+                    pairs[rows] = each
+                return pairs
+    if len(overall) > _MOST_OPTIONS:
+        raise InputError(
+            f"The choices take {len(overall)} values; expected at most {_MOST_OPTIONS}. "
+            "For a continuous report, name the column with --column estimate=NAME."
+        )
+    return np.tile(overall, (len(table), 1))

@@ -1,0 +1,121 @@
+"""Things in a table that would spoil a fit without a word."""
+
+from collections.abc import Mapping
+from unicodedata import normalize
+
+import numpy as np
+import pandas as pd
+
+from motionsim import InputError
+from motionsim.circular import Array
+from motionsim.tables import Column
+
+_CODES = (-1, -2, -9, -99)
+
+
+def _spike(written: Array, agreement: Array, exempt: Array) -> float | None:
+    """A whole number that is far commoner than its neighbours, or the only negative one."""
+    values, inverse, counts = np.unique(written, return_inverse=True, return_counts=True)
+    follows = np.bincount(inverse, agreement) / counts > 0.5
+    if len(written) >= 10 and values[0] in _CODES and (values[1:] >= 0).all() and not follows[0]:
+        return values[0]
+    suspects = (counts >= max(5, len(written) / 200)) & (values % 1 == 0)
+    suspects &= (np.bincount(inverse, exempt) < counts / 2) & (~follows | np.isin(values, _CODES))
+    for at in np.flatnonzero(suspects):
+        around = np.take(counts, at + np.array([-2, -1, 1, 2]), mode="wrap")
+        close = counts[np.abs(values - values[at]) <= 3].sum() - counts[at]
+        usual = max(np.sort(around)[-2], close / 6)
+        if counts[at] > 3 * usual + 4 * np.sqrt(usual) + 2:
+            return values[at]
+    return None
+
+
+def refuse_codes(column: Column, parsed: Mapping[str, Array], period: int) -> None:
+    """A code for "no response" that lies among the angles would be fitted as lapses."""
+    usable = ~np.isnan(parsed["estimate"]) & column.checked
+    estimate, written = parsed["estimate"], column.values
+    agreement = np.cos((estimate - parsed["direction"]) * 2 * np.pi / period)
+    exempt = (agreement > 1 - 1e-9) | (estimate == parsed.get("prior_mean", np.nan))
+    subjects = pd.Series(parsed.get("subject", np.zeros(len(usable)))).where(usable)
+    for rows in (np.flatnonzero(usable), *subjects.groupby(subjects).indices.values()):
+        if (
+            len({*written[rows]}) > 1
+            and (code := _spike(written[rows], agreement[rows], exempt[rows])) is not None
+        ):
+            hits = rows[written[rows] == code]
+            column.fail(
+                hits[0],
+                f'is "{column.cells[hits[0]]}" on {len(hits):,} of {len(rows):,} trials, unlike '
+                f"the values around it. If that means no response, pass --missing={code:g}; "
+                "if it is an angle, --missing=none",
+            )
+
+
+def refuse_odd_errors(column: Column) -> None:
+    """Errors without their sign, or flags of 0 and 1, are not differences of angles."""
+    given = column.values[~column.blank & column.checked]
+    if len(given) >= 20 and given.min() >= 0 and 0 < given.max() <= 180:
+        column.reject(
+            column.values > 0, "the estimate less the direction, but no error is negative"
+        )
+
+
+def refuse_near_twins(table: pd.DataFrame) -> None:
+    """Labels that differ only in case or spacing would split one subject or condition in two."""
+    for role in ("subject", "prior", "coherence"):
+        seen: dict[str, str] = {}
+        for name in table[role].unique():
+            key = "".join(normalize("NFKC", str(name)).casefold().split()).rstrip(".")
+            if seen.setdefault(key, name) != name:
+                place = table["place"][table[role] == name].index[0]
+                raise InputError(
+                    f"{table['origin'][place]} {table['place'][place]}: {role} is "
+                    f'"{name}", but "{seen[key]}" elsewhere. Spell them alike if they are the '
+                    "same, and clearly apart if they are not."
+                )
+
+
+def check_estimates(table: pd.DataFrame, period: int | None) -> list[str]:
+    """Refuse what may be choices or orientations, and note signs of another convention."""
+    distinct = table["estimate"].unique()
+    if len(table) < 30 or len(distinct) < 2 or table["estimate"].equals(table["direction"]):
+        return []
+    if len(distinct) == 2:
+        raise InputError(
+            "The estimates take only two values, so they are choices. Name the column with "
+            "--column choice=NAME, and say what any codes mean with --choice LABEL=DEGREES."
+        )
+    turn = 2 * np.pi / (period or 360)
+    direction, estimate = (table[role].to_numpy() * turn for role in ("direction", "estimate"))
+    following = np.cos(estimate - direction).mean()
+    if period is None:
+        axes = np.unique(direction % np.pi)
+        every_axis = np.diff(axes, append=axes[0] + np.pi).max() < np.pi / 4 + 1e-9
+        in_one_half = any(
+            all((np.cos(each - middle) > -1e-9).mean() > 0.95 for each in (direction, estimate))
+            for middle in np.arange(4) * np.pi / 2
+        )
+        either_way = len(table) >= 100 and abs(following) < 0.2
+        either_way = either_way and np.cos(2 * (estimate - direction)).mean() > 0.4
+        if every_axis and (in_one_half or either_way):
+            sign = "fill one half circle" if in_one_half else "are as often opposite as not"
+            raise InputError(
+                f"The directions and estimates {sign}, as orientations do. Pass --period 180 if "
+                "they are orientations, or --period 360 if they are directions."
+            )
+    doubt = "Estimates hardly follow the directions. Do both use the same convention?"
+    return [doubt] * bool(len(table) >= 200 and following < 0.05)
+
+
+def shared_ids(table: pd.DataFrame) -> list[str]:
+    """A note on subjects whose id is in several experiments, who may be different people."""
+    if "experiment" not in table:
+        return []
+    counts = table.groupby("subject", sort=False)["experiment"].nunique()
+    ids = counts.index[counts > 1].tolist()
+    listed = ", ".join(ids[:10]) + ", …" * (len(ids) > 10)
+    note = (
+        f"Subject {listed} is in more than one experiment, and is taken to be one person. "
+        "If an id was used again, fit each experiment alone with --where experiment=NAME."
+    )
+    return [note if len(ids) == 1 else note.replace("Subject", "Each of subjects", 1)] * bool(ids)
