@@ -18,6 +18,7 @@ from motionsim.circular import Array
 from motionsim.tables import headers
 from motionsim.tables.cells import Sheet, plain
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _PIECE = 1 << 22  # bytes
 _CHUNK = 500_000  # rows
 _AS_WRITTEN: dict[str, Any] = {
@@ -34,7 +35,9 @@ def _open(path: Path) -> Any:
 
 
 def _decode(path: Path, data: bytes) -> CharsetMatch:
-    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    # Tables are too unlike prose to be judged by their language: the first that fits is right.
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=np.inf)
+    match = min(matches, key=lambda each: _ENCODINGS.index(each.encoding), default=None)
     if match is None:
         raise InputError(f'{path} is not UTF-8, UTF-16 or Windows-1252. Save it as "CSV UTF-8".')
     return match
