@@ -2,15 +2,17 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from motionsim import InputError
 from motionsim.config import read_toml
 from motionsim.tables import read_sheets
-from motionsim.tables.cells import label, level_label
+from motionsim.tables.cells import label, level_label, plain
 from motionsim.tables.structures import unique_keys
 from motionsim.tables.text import read_text
 
@@ -42,17 +44,21 @@ def read_parameters(path: str | Path) -> Mapping[str, Any] | pd.DataFrame:
     sheets = list(read_sheets(path, _COLUMNS))
     tables = []
     for sheet in [each for each in sheets if each.find("parameter") and each.find("value")]:
-        found = {name: column for name in _COLUMNS if (column := sheet.find(name))}
+        found = {name: replace(c, role=name) for name in _COLUMNS if (c := sheet.find(name))}
         table = {
             column.title.lower(): column.each(level_label)
             for column in sheet.columns
-            if column.title and not any(column is each for each in found.values())
+            if column.title and plain(column.title) not in found
         }
         for name, column in found.items():
             table[name] = column.each(level_label if name == "condition" else label)
         table["parameter"] = found["parameter"].labels(label)
-        table["value"] = found["value"].numbers().astype(str)
+        values = found["value"].numbers(may_be_blank=True)
+        table["value"] = np.where(np.isnan(values), "", values.astype(str))
         frame = pd.DataFrame(table)
+        labels = [name for name in frame if name not in ("value", "standard_error")]
+        if (again := frame.duplicated(labels)).any():
+            found["parameter"].fail(int(again.argmax()), "is given twice; keep one row")
         tables.append(frame[[*found, *(name for name in frame if name not in found)]])
     if not tables:
         raise InputError(

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from pathlib import Path
+from warnings import catch_warnings
 
 from motionsim._support import limits
 from motionsim._support.errors import InputError
@@ -39,10 +40,12 @@ def read_sheets(
     read = _READERS.get(Path(path.name.lower().removesuffix(".gz")).suffix)
     try:
         if numeric and not read:
+            limits.DOT_BYTES.check(path.stat().st_size)
             yield from stream_delimited(path, wanted, numeric)
             return
         limits.TABLE_BYTES.check(path.stat().st_size)
-        sheets = list(read(path, wanted)) if read else [read_delimited(path, wanted)]
+        with catch_warnings(action="ignore"):  # about styles, and objects only MATLAB can read
+            sheets = list(read(path, wanted)) if read else [read_delimited(path, wanted)]
     except (InputError, PermissionError, MemoryError):
         raise
     except Exception as error:  # each library fails in many ways on a foreign or cut-off file

@@ -15,6 +15,13 @@ from motionsim._support.csv_files import restore
 from motionsim._support.errors import InputError
 from motionsim.circular import Array
 
+IDS = {
+    "subject": ("subject_id", "participant"),
+    "session": ("session_id",),
+    "block": ("run_id",),
+    "trial": ("trial_index",),
+}
+"""The columns that tell trials apart, and their other names."""
 _MISSING = {"", "na", "nan", "n/a", "#n/a", "<na>", "null", "none", "undefined"}
 _MISSING |= {"-", "--", ".", "[]"}
 
@@ -130,8 +137,8 @@ class Sheet:
     def __len__(self) -> int:
         return len(self.columns[0].cells) if self.columns else 0
 
-    def find(self, name: str) -> Column | None:
-        """The column of this name, whatever its case and spacing. Unlike twins are an error."""
+    def find(self, name: str, *others: str) -> Column | None:
+        """The column of this name, whatever its case and spacing, or else of the next name."""
         found = [each for each in self.columns if plain(each.title) == plain(name) != ""]
         # Pavlovia repeats some columns with underscores in front.
         found = [each for each in found if (each.title[0] == "_") == (name[0] == "_")] or found
@@ -140,4 +147,4 @@ class Sheet:
             raise InputError(
                 f"{self.source}: the columns {twins} could each be the {name}. Rename one."
             )
-        return found[0] if found else None
+        return found[0] if found else self.find(*others) if others else None

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from warnings import catch_warnings
 
 import numpy as np
 import pandas as pd
@@ -118,5 +117,4 @@ def read_matlab(path: Path, wanted: Collection[str]) -> Iterator[Sheet]:
     """The tables in a MATLAB file of any version."""
     from pymatreader import read_mat
 
-    with catch_warnings(action="ignore"):  # about objects that only MATLAB can read
-        return _tables(path, "", read_mat(path), wanted, {})
+    return _tables(path, "", read_mat(path), wanted, {})

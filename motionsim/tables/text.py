@@ -174,6 +174,7 @@ def stream_delimited(
             sep=r"\s+" if delimiter == " " else delimiter,
             decimal="," if commas and delimiter != "," else ".",
             encoding=match.encoding,
+            encoding_errors="backslashreplace",  # only the start was there to judge it by
             skiprows=first - 1,
             names=range(spare + 1),
             dtype={at: object for at in range(spare) if at not in floats},

@@ -5,7 +5,6 @@ from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
-from warnings import catch_warnings
 from zipfile import ZipFile, is_zipfile
 
 import numpy as np
@@ -20,7 +19,7 @@ def _openpyxl_rows(path: Path, data_only: bool) -> dict[str, list[Any]]:
     from openpyxl import load_workbook
 
     sheets: dict[str, list[Any]] = {}
-    with path.open("rb") as file, catch_warnings(action="ignore"):  # about styles
+    with path.open("rb") as file:
         for sheet in load_workbook(file, read_only=True, data_only=data_only).worksheets:
             sheet.reset_dimensions()  # the size that a sheet states can be out of date
             rows = sheets[sheet.title] = []

@@ -7,11 +7,11 @@ from difflib import get_close_matches
 from motionsim import DotField
 from motionsim._support.errors import InputError, unknown
 from motionsim.tables import Column, Sheet
-from motionsim.tables.cells import plain
+from motionsim.tables.cells import IDS, plain
 from motionsim.tables.structures import inside
 
 ROLES = {
-    "subject": ("subject_id", "participant"),
+    **IDS,
     "direction": ("motion_direction",),
     "estimate": (),
     "estimate_x": (),
@@ -24,9 +24,6 @@ ROLES = {
     "prior": ("prior_std",),
     "prior_mean": (),
     "experiment": ("experiment_id",),
-    "session": ("session_id",),
-    "block": ("run_id",),
-    "trial": ("trial_index",),
 }
 """Each role, and the other names that need no mapping."""
 RESPONSES = ("estimate", "estimate_x", "estimate_y", "choice", "correct", "error")
@@ -70,7 +67,7 @@ def named(sheet: Sheet, name: str, kind: str = "column") -> Column:
 
 
 def _unmapped(sheet: Sheet, role: str) -> Column | None:
-    found = next(filter(None, map(sheet.find, (role, *ROLES[role]))), None)
+    found = sheet.find(role, *ROLES[role])
     left_empty = found and role in ("session", "experiment") and not any(found.cells)
     return None if left_empty else found
 
