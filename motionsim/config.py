@@ -29,9 +29,30 @@ PRESETS: dict[str, dict[str, Any]] = {
         "filters.width": 0.05,
         "filters.temporal_frequencies": 60 / RATE_PER_HERTZ,
     },
+    # These give each program's rules for moving dots. Sizes in pixels are the user's to convert.
+    "psychopy": {
+        "dots.noise": "direction",
+        "dots.signal": "same",
+        "dots.signal_count": "exact",
+        "dots.reshuffle": True,
+        "dots.lifetime": 3,
+        "dots.edge": "random",
+    },
+    "jspsych": {"dots.noise": "direction", "dots.signal": "same", "dots.signal_count": "ceil"},
+    "shadlen": {
+        "dots.noise": "position",
+        "dots.sets": 3,
+        "dots.edge": "square-random",
+        "dots.density_per_second": 16.7,
+        "dots.frame_rate": 75,
+        "dots.speed": 5,
+    },
 }
 KEYS = [f"{group.section}.{name}" for group in (DotField, FilterBank) for name in group.names()]
-_REPLACES = {"dots.density": "dots.count", "dots.duration": "dots.frames"}
+_ALTERNATIVES = (
+    {"dots.density", "dots.count", "dots.density_per_second"},
+    {"dots.duration", "dots.frames"},
+)
 
 
 @dataclass(frozen=True)
@@ -95,8 +116,9 @@ def layered(*layers: Mapping[str, Any]) -> dict[str, Any]:
     """Changes in which each layer overrides those before it."""
     changes: dict[str, Any] = {}
     for layer in layers:
-        for key in layer.keys() & _REPLACES.keys():
-            changes.pop(_REPLACES[key], None)
+        for keys in _ALTERNATIVES:
+            if keys & layer.keys():
+                changes = {key: value for key, value in changes.items() if key not in keys}
         changes |= layer
     return changes
 

@@ -108,7 +108,9 @@ class Assumptions:
     preset: Annotated[
         str | None,
         Option(
-            metavar="NAME", help="laquitaine2018 (the default), laquitaine2018-code or kiani2008."
+            metavar="NAME",
+            help="laquitaine2018 (the default), laquitaine2018-code, kiani2008, psychopy, jspsych "
+            "or shadlen.",
         ),
     ] = None
     config: Annotated[

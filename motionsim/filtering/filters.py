@@ -1,6 +1,6 @@
 """The settings of a bank of Adelson-Bergen motion-energy filters."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, PositiveFloat, field_validator, model_validator
@@ -11,21 +11,15 @@ from motionsim._support.settings import Settings
 from motionsim.circular import Array
 from motionsim.filtering.decoders import decode, registered
 from motionsim.filtering.profiles import PROFILES
-from motionsim.stimuli.dots import DotField, Dots
+from motionsim.stimuli.dots import DotField, Dots, listed
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-def _listed(value: Any) -> Any:
-    return (
-        value.replace(":", ",").split(",") if isinstance(value, str) else np.ravel(value).tolist()
-    )
-
-
 Frequencies = Annotated[
     tuple[Annotated[float, Field(ge=0.01, le=1000)], ...],
-    BeforeValidator(_listed),
+    BeforeValidator(listed),
     Field(min_length=1),
 ]
 

@@ -36,6 +36,8 @@ class Lattice:
     """Boxes of one pixel that the image was convolved with, to be divided out."""
     dot_size: float | None = None
     """If given, values count dots of this diameter rather than measure luminance."""
+    contrast: float = 1.0
+    """The luminance of the dots that are counted."""
     rim: float = 0.0
     """Degrees to add to `extent` for the aperture that tiles fill, which dots overhang."""
 
@@ -45,7 +47,7 @@ class Lattice:
         if self.dot_size is None:
             return self.pitch**2 / blur
         phase = np.pi * self.dot_size * np.maximum(np.hypot(fx, fy), 1e-9)
-        return np.pi * self.dot_size**2 / 2 * j1(phase) / phase / blur
+        return self.contrast * np.pi * self.dot_size**2 / 2 * j1(phase) / phase / blur
 
 
 def _centred(count: int, spacing: float) -> Array:

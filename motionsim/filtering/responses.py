@@ -28,9 +28,7 @@ def _dot_lattice(filters: FilterBank, field: DotField) -> Lattice:
     layers = field.density * np.pi * field.size**2 / 4
     if field.overlap == "additive" or (band * field.size <= 0.3 and layers <= 1):
         side = grid_side(field.aperture, field.size, pitch)
-        lattice = Lattice(
-            side, side, pitch, extent, blur_order=4, dot_size=field.size, rim=field.size
-        )
+        lattice = Lattice(side, side, pitch, extent, 4, field.size, field.contrast, rim=field.size)
     else:  # the shapes that overlapping dots make matter
         pitch = min(pitch, field.size / 3)
         side = frame_side(field, 1 / pitch)

@@ -27,7 +27,7 @@ def _turned_responses(
 ) -> Array:
     """Responses to the same coherent stimuli at any `angle`, mirrored first if `flip` is −1."""
     # A square's edge does not turn with the motion, so those dots are simulated at the angle.
-    drawn_at = angle if dots.edge == "square" else 0
+    drawn_at = angle if dots.in_square else 0
     cos, sin = np.cos(np.radians(angle - drawn_at)), np.sin(np.radians(angle - drawn_at))
     turn = np.array([[cos, sin], [-flip * sin, flip * cos]], np.float32)
     step = max(_DOTS_AT_ONCE // (dots.count * dots.frames), 1)
@@ -106,7 +106,7 @@ def _check(dots: DotField, filters: FilterBank, _plugins: object) -> None:
         (spacing / 2, 1): more,
         (spacing / 4, 1): more,
     }
-    if filters.pooling == "tiles" or dots.edge == "square":  # these have the screen's axes
+    if filters.pooling == "tiles" or dots.in_square:  # these have the screen's axes
         remedies = {(45.0, 1): oblique, (22.5, 1): oblique} | remedies
     changes = {move: np.empty((0, 2)) for move in remedies}
     for start, stop in zip((0, *_ROUNDS), _ROUNDS, strict=False):

@@ -12,6 +12,8 @@ from motionsim.circular import Array
 
 NOISE_KINDS = ("walk", "direction", "position")
 _WALK, _DIRECTION, _POSITION = range(3)
+EDGE_KINDS = ("disc", "random", "square", "square-random")
+_DISC, _RANDOM, _SQUARE, _SQUARE_RANDOM = range(4)
 
 
 @kernel
@@ -76,6 +78,49 @@ def _choose_signal(chance: Array, coherence: float32, exactly: int, signal: Arra
 
 
 @kernel
+def _deal(key: uint64, signal: Array, own_x: Array, own_y: Array, dx: Array, dy: Array) -> None:
+    """Deal the same noise directions out to the noise dots in a new order (Fisher-Yates)."""
+    noisy = np.flatnonzero(signal == 0)
+    for card in range(noisy.size):
+        dot, other = noisy[card], noisy[int(_fraction(_hash(key, card)) * (card + 1.0))]
+        dx[dot], dy[dot] = dx[other], dy[other]
+        dx[other], dy[other] = own_x[card], own_y[card]
+
+
+@kernel
+def _jitter(
+    key: uint64, signal: Array, direction: float, spread: float, step: float, dx: Array, dy: Array
+) -> None:
+    """Give the signal dots Gaussian directions (Box-Muller)."""
+    for dot in range(signal.size):
+        if signal[dot]:
+            bits = _hash(key, dot)
+            size = np.sqrt(-2 * np.log(1.0 - _fraction(bits)))
+            angle = direction + spread * size * np.cos(2 * np.pi * _fraction(bits >> uint64(24)))
+            dx[dot], dy[dot] = step * np.cos(angle), step * np.sin(angle)
+
+
+@kernel
+def _advance_or_replot(
+    key: uint64, x: Array, y: Array, dx: Array, dy: Array, radius: float32, square: bool
+) -> None:
+    """A dot that leaves goes anywhere in the disc, or onto a side of the square behind it."""
+    for dot in range(x.size):
+        x[dot] += dx[dot]
+        y[dot] += dy[dot]
+        if not square:
+            if x[dot] * x[dot] + y[dot] * y[dot] >= radius * radius:
+                _scatter(_hash(key, dot), radius, False, x[dot : dot + 1], y[dot : dot + 1])
+        elif max(abs(x[dot]), abs(y[dot])) > radius:
+            bits = _hash(key, dot)
+            along = radius * (2 * _fraction(bits) - 1)
+            if _fraction(bits >> uint64(24)) * (abs(dx[dot]) + abs(dy[dot])) < abs(dx[dot]):
+                x[dot], y[dot] = -radius * np.sign(dx[dot]), along
+            else:
+                x[dot], y[dot] = along, -radius * np.sign(dy[dot])
+
+
+@kernel
 def _advance(x: Array, y: Array, dx: Array, dy: Array, radius: float32, square: bool) -> None:
     if square:
         for dot in range(x.size):
@@ -95,45 +140,70 @@ def _advance(x: Array, y: Array, dx: Array, dy: Array, radius: float32, square: 
 @kernel
 def move_dots(
     planes: Array,
-    key: uint64,
+    keys: Array,
     first: int,
-    coherence: float,
-    exactly: int,
-    direction: float,
+    coherences: Array,
+    exactly: Array,
+    directions: Array,
     aperture_radius: float,
+    hole_radius: float,
     step: float,
+    spread: float,
     noise: int,
     same_signal: bool,
+    reshuffle: bool,
     lifetime: int,
     sets: int,
-    square: bool,
+    edge: int,
 ) -> None:
-    """Fill `planes` (sample, frame, xy, dot). `exactly` is the count of signal dots, or -1."""
+    """Fill `planes` (sample, frame, xy, dot), with angles in radians.
+
+    `coherences`, `exactly` (the count of signal dots, or -1) and `directions` are (sample, frame),
+    and `keys` is (sample). An axis of length 1 stands for all.
+    """
     samples, frames, _, count = planes.shape
-    radius, length = float32(aperture_radius * (1 - 1e-6)), float32(step)
-    signal_x, signal_y = float32(np.cos(direction)), float32(np.sin(direction))
-    work = np.empty((9, count), float32)
+    radius, length, square = float32(aperture_radius * (1 - 1e-6)), float32(step), edge >= _SQUARE
+    work = np.empty((10, count), float32)
     x, y, dx, dy, chance = work[0], work[1], work[2], work[3], work[4]
-    own_x, own_y, new_x, new_y = work[5], work[6], work[7], work[8]
+    own_x, own_y, new_x, new_y, own_chance = work[5], work[6], work[7], work[8], work[9]
     signal = np.empty(count, np.int32)
+    dealt = reshuffle and noise == _DIRECTION and not same_signal
+    kept = noise == _DIRECTION and not dealt
+    direction, signal_x, signal_y = 0.0, float32(1), float32(0)
 
     for series in range(samples * sets):
         sample, first_frame = divmod(series, sets)
-        stream = _hash(_hash(key, first + sample), first_frame)
+        stream = _hash(_hash(keys[sample % len(keys)], first + sample), first_frame)
         _scatter(_hash(stream, 0), radius, square, x, y)
-        _draw(_hash(stream, 1), chance, own_x, own_y)
-        _choose_signal(chance, float32(coherence), exactly, signal)
+        _draw(_hash(stream, 1), own_chance, own_x, own_y)
+        strengths, counts = coherences[sample % len(coherences)], exactly[sample % len(exactly)]
+        angles, coherence = directions[sample % len(directions)], -1.0
 
         for shown, frame in enumerate(range(first_frame, frames, sets)):
             if shown:
-                _draw(_hash(stream, 2 * shown), chance, dx, dy)
-                if not same_signal:
-                    _choose_signal(chance, float32(coherence), exactly, signal)
-                noise_x, noise_y = (own_x, own_y) if noise == _DIRECTION else (dx, dy)
+                key, at = _hash(stream, 2 * shown), min(frame, strengths.size - 1)
+                _draw(key, chance, dx, dy)
+                if not same_signal or strengths[at] != coherence:
+                    coherence = strengths[at]
+                    lots = own_chance if same_signal else chance
+                    _choose_signal(lots, float32(coherence), counts[at], signal)
+                if shown == 1 or angles.size > 1:
+                    direction = angles[min(frame, angles.size - 1)]
+                    signal_x, signal_y = float32(np.cos(direction)), float32(np.sin(direction))
+                # Counters from `count` on belong to no dot, so they make further keys.
+                if dealt:
+                    _deal(_hash(key, count), signal, own_x, own_y, dx, dy)
+                noise_x, noise_y = (own_x, own_y) if kept else (dx, dy)
                 for dot in range(count):
                     new_x[dot] = length * (signal_x if signal[dot] else noise_x[dot])
                     new_y[dot] = length * (signal_y if signal[dot] else noise_y[dot])
-                _advance(x, y, new_x, new_y, radius, square)
+                if spread:
+                    offsets = _hash(_hash(stream, 1) if kept else key, count + 1)
+                    _jitter(offsets, signal, direction, spread, step, new_x, new_y)
+                if edge in (_DISC, _SQUARE):
+                    _advance(x, y, new_x, new_y, radius, square)
+                else:
+                    _advance_or_replot(_hash(key, count + 2), x, y, new_x, new_y, radius, square)
 
             if shown and (lifetime or noise == _POSITION):
                 _scatter(_hash(stream, 2 * shown + 1), radius, square, new_x, new_y)
@@ -148,3 +218,7 @@ def move_dots(
                 hidden = square & (x[dot] * x[dot] + y[dot] * y[dot] > radius * radius)
                 shown_x[dot] = float32(np.nan) if hidden else x[dot]
                 shown_y[dot] = float32(np.nan) if hidden else y[dot]
+            if hole_radius:
+                for dot in range(count):
+                    if x[dot] * x[dot] + y[dot] * y[dot] < hole_radius * hole_radius:
+                        shown_x[dot] = shown_y[dot] = np.nan

@@ -2,49 +2,99 @@
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from motionsim._support import limits
 from motionsim._support.errors import InputError
 from motionsim._support.settings import Settings
 from motionsim.circular import Array
-from motionsim.stimuli.dot_motion import NOISE_KINDS, move_dots
+from motionsim.stimuli.dot_motion import EDGE_KINDS, NOISE_KINDS, move_dots
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
+def listed(value: Any) -> Any:
+    """A setting that holds several numbers, from one number, a sequence or text."""
+    return (
+        value.replace(":", ",").split(",") if isinstance(value, str) else np.ravel(value).tolist()
+    )
+
+
+Envelope = Annotated[
+    tuple[Annotated[float, Field(ge=0, le=1)], ...], BeforeValidator(listed), Field(min_length=1)
+]
+
+
 class DotField(Settings):
     """A field of moving dots. The defaults are those of Laquitaine & Gardner (2018).
 
-    `count` may be given in place of `density`, and `frames` in place of `duration`.
+    Args:
+        aperture: Diameter of the disc, in degrees.
+        hole: Diameter of a central disc that dots pass behind, in degrees.
+        size: Diameter of a dot, in degrees.
+        contrast: A dot's luminance above the background, with white on black at 1.
+        density: Dots per square degree in every frame.
+        count: In place of `density`, the dots on view in a frame.
+        density_per_second: In place of `density`, dots per square degree per second.
+        speed: Degrees a second.
+        duration: Seconds.
+        frames: In place of `duration`, the number of frames.
+        frame_rate: Frames a second.
+        noise: A noise dot takes a `walk` in new directions, keeps its own `direction`, or is
+            given a new `position`.
+        signal: Signal dots are `different` on each frame, or the `same` throughout.
+        signal_count: Each dot is signal by `chance`, or their number is coherence × dots,
+            rounded to the nearest (`exact`) or up (`ceil`).
+        reshuffle: With `different` signal dots and `direction` noise, deal the noise directions
+            out anew on each frame, as PsychoPy does.
+        spread: Standard deviation of the signal dots' directions, in degrees. Each step is drawn
+            anew, unless dots keep their own `direction`.
+        envelope: Numbers from 0 to 1 that multiply the coherence in equal parts of the trial.
+        lifetime: Showings of a dot before it is reborn elsewhere. None is unlimited.
+        sets: Interleaved sets of dots, shown on successive frames.
+        overlap: Dots are `opaque`, as on a screen, or `additive`.
+        edge: A dot that leaves the `disc` re-enters opposite, or is replotted at `random`. Or
+            dots move in a square seen through the disc, and wrap round it (`square`) or re-enter
+            anywhere on a side behind them (`square-random`).
+
+    Example:
+        >>> DotField(count=100, frames=20).simulate(coherence=0.5, direction=90, samples=3)
+        Dots(3 samples, 20 frames, 100 dots)
     """
 
     section = "dots"
-    shorthands = ("count", "frames")
+    shorthands = ("count", "frames", "density_per_second")
 
     aperture: PositiveFloat = 5.0
-    """Diameter of the disc, in degrees."""
+    hole: NonNegativeFloat = 0.0
     size: PositiveFloat = 0.1
-    """Diameter of a dot, in degrees."""
+    contrast: Annotated[float, Field(ge=1e-4, le=1)] = 1.0
     density: PositiveFloat = 16.7
-    """Dots per square degree in every frame."""
     speed: NonNegativeFloat = 2.8
     duration: PositiveFloat = 0.3
     frame_rate: PositiveFloat = 100.0
     noise: Literal["walk", "direction", "position"] = "walk"
     signal: Literal["different", "same"] = "different"
-    signal_count: Literal["chance", "exact"] = "chance"
+    signal_count: Literal["chance", "exact", "ceil"] = "chance"
+    reshuffle: bool = False
+    spread: Annotated[float, Field(ge=0, le=360)] = 0.0
+    envelope: Envelope | None = None
     lifetime: PositiveInt | None = None
-    """Frames for which a dot is shown before it is reborn elsewhere."""
     sets: PositiveInt = 1
-    """Interleaved sets of dots, shown on successive frames."""
     overlap: Literal["opaque", "additive"] = "opaque"
-    edge: Literal["disc", "square"] = "disc"
+    edge: Literal["disc", "random", "square", "square-random"] = "disc"
 
     def __init__(self, **values: Any) -> None:
         given = {name: values.pop(name) for name in self.shorthands if name in values}
@@ -52,7 +102,12 @@ class DotField(Settings):
             whole = _Shorthands(**given)
             plain = _Scales(**{name: values[name] for name in _Scales.names() if name in values})
             if whole.count:
-                values["density"] = whole.count / (math.pi * plain.aperture**2 / 4)
+                values["density"] = whole.count / _area(plain.aperture, plain.hole)
+            elif whole.density_per_second:
+                values["density"] = whole.density_per_second / plain.frame_rate
+                if values.get("edge") == "square-random":  # the Shadlen lab's code rounds up
+                    square = plain.aperture * plain.aperture
+                    values["density"] = float(np.ceil(values["density"] * square)) / square
             if whole.frames:
                 values["duration"] = whole.frames / plain.frame_rate
         super().__init__(**values)
@@ -73,21 +128,38 @@ class DotField(Settings):
                 f"A dot's size ({self.size:g}°) and step ({self.step:g}°) must be smaller than "
                 f"the aperture ({self.aperture:g}°); lower dots.size or dots.speed."
             )
+        if self.envelope and (
+            len(self.envelope) > self.frames or not self._envelope()[self.sets :].any()
+        ):
+            raise InputError(
+                f"dots.envelope needs at most one number for each of the {self.frames} frames, "
+                "and one above 0 while the dots move."
+            )
         return self
 
     @property
     def count(self) -> int:
-        """Dots in the disc."""
-        return _round(self.density * math.pi * self.aperture**2 / 4)
+        """Dots on view in a frame; on average, if some can be behind the hole or a corner."""
+        return _round(self.density * _area(self.aperture, self.hole))
 
     @property
     def frames(self) -> int:
+        """Frames in a stimulus."""
         return _round(self.duration * self.frame_rate)
 
     @property
     def step(self) -> float:
         """Degrees that a dot moves between one showing and its next."""
         return self.speed * self.sets / self.frame_rate
+
+    @property
+    def in_square(self) -> bool:
+        """Whether the dots move in a square, of which only the disc is seen."""
+        return self.edge.startswith("square")
+
+    def _envelope(self) -> Array:
+        parts = self.envelope or (1.0,)
+        return np.take(parts, np.arange(self.frames) * len(parts) // self.frames)
 
     def shown_at(self, frame_rate: float) -> Self:
         """These settings for a recording or a movie, whose frame rate may be far from ours.
@@ -101,54 +173,116 @@ class DotField(Settings):
         still = self.replace(frame_rate=frame_rate, frames=self.frames, speed=0)
         fits = self.speed * self.sets / frame_rate < self.aperture
         frames = int(np.clip(_round(self.duration * frame_rate), self.sets + 1, 10 * self.frames))
-        return still.replace(frames=frames, speed=self.speed * fits)
+        return still.replace(
+            frames=self.frames if self.envelope else frames, speed=self.speed * fits
+        )
 
     def simulate(
         self,
-        coherence: float,
-        direction: float = 0.0,
-        samples: int = 1,
+        coherence: ArrayLike,
+        direction: ArrayLike = 0.0,
+        samples: int | None = None,
         seed: int = 0,
         first: int = 0,
     ) -> "Dots":
-        """Draw stimuli `first` to `first + samples - 1` of the endless series that `seed` fixes."""
-        check_coherence(coherence)
-        if samples < 1 or not math.isfinite(direction):
+        """Draw stimuli from the endless series that `seed` fixes.
+
+        Args:
+            coherence: The share of signal dots, from 0 to 1: a number, one for each sample, or
+                an array (sample, frame). A single row serves every sample. A frame's value
+                governs the step that arrives at that frame.
+            direction: Of the signal dots, in degrees anticlockwise from rightward, in any of the
+                same shapes.
+            samples: How many stimuli. By default, as many as the arrays have rows.
+            seed: Fixes the random numbers.
+            first: The place of the first stimulus in the series, to draw it in pieces.
+
+        Returns:
+            The dots' positions.
+
+        Example:
+            >>> DotField(frames=4).simulate([[0, 0, 0.5, 0.5]], direction=[0, 90, 180])
+            Dots(3 samples, 4 frames, 328 dots)
+        """
+        coherences = self._by_frame("coherence", coherence)
+        directions = self._by_frame("direction", direction)
+        samples = max(len(coherences), len(directions)) if samples is None else samples
+        if samples < 1 or not {len(coherences), len(directions)} <= {1, samples}:
             raise InputError(
-                f"Cannot simulate {samples} stimuli moving at {direction}°; "
-                "expected at least one, and a finite direction."
+                f"Cannot simulate {samples} stimuli from {len(coherences)} coherence(s) and "
+                f"{len(directions)} direction(s); expected at least one, and one value for all or "
+                "for each. Give values that change by frame as (sample, frame)."
             )
-        square = self.edge == "square"
-        count = _round(self.density * self.aperture**2) if square else self.count
+        peaks = coherences.max(axis=1).tolist()
+        check_coherence(coherences.min())
+        check_coherence(max(peaks))
+        keys = {c: random_stream(seed, c).generate_state(1, np.uint64)[0] for c in set(peaks)}
+        if self.envelope:
+            coherences = coherences * self._envelope()
+        area = self.aperture**2 if self.in_square else _area(self.aperture, 0)
+        count = _round(self.density * area)
         limits.POSITIONS.check(samples * self.frames * count)
         planes = np.empty((samples, self.frames, 2, count), np.float32)
         move_dots(
             planes,
-            random_stream(seed, coherence).generate_state(1, np.uint64)[0],
+            np.array([keys[peak] for peak in peaks]),
             first,
-            float(coherence),
-            _round(coherence * count) if self.signal_count == "exact" else -1,
-            math.radians(direction),
+            coherences,
+            self._signal_counts(coherences, count),
+            np.radians(directions),
             self.aperture / 2,
+            self.hole / 2,
             self.step,
+            math.radians(self.spread),
             NOISE_KINDS.index(self.noise),
             self.signal == "same",
+            self.reshuffle,
             self.lifetime or 0,
             self.sets,
-            square,
+            EDGE_KINDS.index(self.edge),
         )
         return Dots(planes.swapaxes(2, 3), self)
+
+    def _by_frame(self, name: str, given: ArrayLike) -> Array:
+        """As (sample or 1, frame or 1)."""
+        try:
+            values = np.array(given, float, order="C")
+        except (TypeError, ValueError):
+            raise InputError(f"The {name} must be a number, or an array of numbers.") from None
+        if not values.size or values.shape[1:] not in ((), (1,), (self.frames,)):
+            raise InputError(
+                f"The {name} has shape {values.shape}; expected a number, one for each sample, "
+                f"or (sample, {self.frames} frames)."
+            )
+        if not np.isfinite(values).all():
+            raise InputError(f"The {name} holds NaN or infinity; expected finite numbers.")
+        return values if values.ndim == 2 else values.reshape(-1, 1)
+
+    def _signal_counts(self, coherences: Array, count: int) -> Array:
+        """Signal dots on each frame, or -1 where that is left to chance."""
+        if self.signal_count == "chance":
+            return np.full(coherences.shape, -1)
+        wanted = coherences * count
+        counts = np.ceil(wanted) if self.signal_count == "ceil" else np.floor(wanted + 0.5 + 1e-9)
+        if (lost := coherences.max(axis=1) * ~counts.any(axis=1)).any():
+            raise InputError(
+                f"Coherence {lost.max():g} of {count} dots rounds to no signal dots. Use more "
+                "dots, dots.signal_count=chance, or coherence 0 if that is what was shown."
+            )
+        return counts.astype(np.int64)
 
 
 class _Shorthands(Settings):
     section = "dots"
     count: PositiveInt | None = None
     frames: PositiveInt | None = None
+    density_per_second: PositiveFloat | None = None
 
 
 class _Scales(Settings):
     section = "dots"
     aperture: PositiveFloat = DotField.model_fields["aperture"].default
+    hole: NonNegativeFloat = 0.0
     frame_rate: PositiveFloat = DotField.model_fields["frame_rate"].default
 
 
@@ -235,6 +369,15 @@ def random_stream(seed: int, coherence: float, *purpose: int) -> np.random.SeedS
     if seed < 0:
         raise InputError(f"The seed is {seed}; expected a whole number, 0 or more.")
     return np.random.SeedSequence(seed, spawn_key=(round(coherence * 1e9), *purpose))
+
+
+def _area(aperture: float, hole: float) -> float:
+    area = math.pi * (aperture * aperture - hole * hole) / 4
+    if not area > 0:
+        raise InputError(
+            f"dots.hole ({hole:g}°) must be smaller than dots.aperture ({aperture:g}°)."
+        )
+    return area
 
 
 def _round(amount: float) -> int:

@@ -88,4 +88,6 @@ def render(dots: Dots, pixels_per_degree: float = 30.0) -> Array:
     diameter = float(dots.field.size * pixels_per_degree)
     planes, opaque = dots.planes.reshape(-1, 2, count), dots.field.overlap == "opaque"
     _draw(planes, float(pixels_per_degree), diameter, _stamps(diameter), opaque, out)
+    if dots.field.contrast != 1:
+        out *= float32(dots.field.contrast)
     return out.reshape(samples, frames, side, side)
