@@ -12,7 +12,7 @@ import pandas as pd
 from motionsim import InputError
 from motionsim.config import read_toml
 from motionsim.tables import read_sheets
-from motionsim.tables.cells import label, level_label, plain
+from motionsim.tables.cells import label, level_label, near_twin, plain
 from motionsim.tables.structures import unique_keys
 from motionsim.tables.text import read_text
 
@@ -46,12 +46,14 @@ def read_parameters(path: str | Path) -> Mapping[str, Any] | pd.DataFrame:
     for sheet in [each for each in sheets if each.find("parameter") and each.find("value")]:
         found = {name: replace(c, role=name) for name in _COLUMNS if (c := sheet.find(name))}
         table = {
-            column.title.lower(): column.each(level_label)
+            column.title.lower(): column.levels
             for column in sheet.columns
             if column.title and plain(column.title) not in found
         }
         for name, column in found.items():
             table[name] = column.each(level_label if name == "condition" else label)
+            if name != "value" and (twin := near_twin(dict.fromkeys(table[name]))):
+                column.fail(int(np.argmax(table[name] == twin[0])), twin[1])
         table["parameter"] = found["parameter"].labels(label)
         values = found["value"].numbers(may_be_blank=True)
         table["value"] = np.where(np.isnan(values), "", values.astype(str))

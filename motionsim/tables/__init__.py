@@ -50,7 +50,9 @@ def read_sheets(
         raise
     except Exception as error:  # each library fails in many ways on a foreign or cut-off file
         problem = str(error).strip().rstrip(".") or type(error).__name__
-        raise InputError(f"{path} is damaged, or not what its name says: {problem}.") from None
+        raise InputError(
+            f"{path} cannot be read, and may be damaged or misnamed: {problem}."
+        ) from None
     if not sheets:
         hint = " Save a MATLAB table with writetable or table2struct." * (read is read_matlab)
         raise InputError(f"{path} is empty, or holds no table.{hint}")

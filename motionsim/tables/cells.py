@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NoReturn
@@ -31,6 +32,9 @@ def plain(name: object) -> str:
     return re.sub(r"[\W_]+", "", normalize("NFC", str(name))).casefold()
 
 
+ID_NAMES = {plain(name) for role, others in IDS.items() for name in (role, *others)}
+
+
 def number(cell: str) -> float:
     """The number in a cell: NaN if the cell is blank, and infinity if it holds something else."""
     try:
@@ -50,8 +54,24 @@ def label(cell: str) -> str:
 
 def level_label(cell: str) -> str:
     """Like `label`, but the same for any spelling of a number. Long ids keep every digit."""
-    value = number(cell)
+    return _spelt(cell, number(cell))
+
+
+def _spelt(cell: str, value: float) -> str:
     return f"{value + 0.0:.10g}" if abs(value) < 1e10 else label(cell)
+
+
+def near_twin(names: Iterable[str]) -> tuple[str, str] | None:
+    """The first name that differs from an earlier one only in case or spacing, and the problem."""
+    seen: dict[str, str] = {}
+    for name in names:
+        key = "".join(normalize("NFKC", name).casefold().split()).rstrip(".")
+        if seen.setdefault(key, name) != name:
+            return name, (
+                f'is "{name}", but "{seen[key]}" elsewhere. Spell them alike if they are the '
+                "same, and clearly apart if they are not"
+            )
+    return None
 
 
 @dataclass(frozen=True)
@@ -80,9 +100,23 @@ class Column:
         return np.fromiter(map(convert, distinct), dtype, len(distinct))[codes]
 
     @cached_property
+    def _numbers(self) -> Array:
+        distinct = self._distinct[1]
+        with suppress(ValueError):
+            if "_" not in "".join(distinct):
+                return distinct.astype(float)  # much quicker, and usually enough
+        return np.fromiter(map(number, distinct), float, len(distinct))
+
+    @cached_property
     def values(self) -> Array:
         """`number` of every cell."""
-        return self.cells if self.cells.dtype == float else self.each(number, float)
+        return self.cells if self.cells.dtype == float else self._numbers[self._distinct[0]]
+
+    @property
+    def levels(self) -> Array:
+        """`level_label` of every cell."""
+        codes, distinct = self._distinct
+        return np.fromiter(map(_spelt, distinct, self._numbers.tolist()), object)[codes]
 
     @property
     def blank(self) -> Array:

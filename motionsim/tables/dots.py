@@ -12,10 +12,10 @@ from motionsim._support import limits
 from motionsim._support.errors import InputError
 from motionsim.circular import Array
 from motionsim.tables import Sheet, read_sheets
-from motionsim.tables.cells import IDS, label, level_label, plain
+from motionsim.tables.cells import ID_NAMES, IDS, label, level_label
 
 _NUMERIC = ("frame", "x", "y")
-_WANTED = {*_NUMERIC, *(plain(name) for role in IDS for name in (role, *IDS[role]))}
+_WANTED = {*_NUMERIC, *ID_NAMES}
 
 
 class _Rows(NamedTuple):

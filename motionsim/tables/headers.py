@@ -25,14 +25,21 @@ def count_numbers(row: Iterable[str]) -> int:
 def find_start(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> tuple[int, bool]:
     """The row at which the table starts, and whether it is a header."""
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    scores = [(likeness(row, wanted), size) for row, size in zip(rows, filled, strict=True)]
-    if max(scores)[0]:
-        return scores.index(max(scores)), True
+    numbers = list(map(count_numbers, rows))
+    # One name among numbers is likelier a label, such as "correct".
+    names = [likeness(row, wanted) for row in rows]
+    names = [own * (own > 1 or not count) for own, count in zip(names, numbers, strict=True)]
+    if max(names):
+        return max(range(len(rows)), key=lambda at: (names[at], filled[at])), True
     usual = mode([size for size in filled if size] or [0])
-    start = next(at for at, size in enumerate(filled) if size >= usual)
-    row = [cell for cell in rows[start] if cell]
-    numbered_by_pandas = row == [str(at) for at in range(len(row))]
-    return start, numbered_by_pandas or not count_numbers(row)
+    start = next(at for at, size in enumerate(filled) if size >= usual or numbers[at] > size / 2)
+    first = rows[start]
+    if [cell for cell in first if cell] == [str(at) for at in range(usual)]:  # as pandas writes
+        return start, True
+    recurs = any(
+        a == b != "" for row in rows[start + 1 :] for a, b in zip(first, row, strict=False)
+    )
+    return start, not (numbers[start] or recurs)
 
 
 def rows_like(cells: Sequence[Array], row: Sequence[str]) -> Array:

@@ -11,9 +11,8 @@ import numpy as np
 import pandas as pd
 
 from motionsim._support import limits
-from motionsim._support.errors import InputError
 from motionsim.tables import headers
-from motionsim.tables.cells import Column, Sheet, plain
+from motionsim.tables.cells import ID_NAMES, Column, Sheet, plain
 from motionsim.tables.text import read_text
 
 
@@ -59,36 +58,49 @@ def _is_list(value: Any) -> bool:
     return isinstance(value, list) or (isinstance(value, np.ndarray) and value.ndim > 0)
 
 
-def _tables(
-    path: Path, name: str, value: Any, wanted: Collection[str], outer: dict[str, Any]
-) -> Iterator[Sheet]:
-    """Lists of records, fields of one length and matrices, at any depth.
-
-    Single values around a table, such as the subject, apply to all its rows.
-    """
-    source, frame = f'{path}, "{name}"' if name else str(path), None
+def _frames(
+    name: str, value: Any, wanted: Collection[str], outer: dict[str, Any]
+) -> Iterator[tuple[str, pd.DataFrame, dict[str, Any]]]:
+    """Matrices, lists of records and fields of one length, with the single values around them."""
     if isinstance(value, np.ndarray) and value.ndim == 2:
-        frame = pd.DataFrame(value, columns=headers.numbered(value.shape[1]))
-    elif isinstance(value, list) and value and all(isinstance(row, dict) for row in value):
+        yield name, pd.DataFrame(value, columns=headers.numbered(value.shape[1])), outer
+        return
+    if isinstance(value, list) and value and all(isinstance(row, dict) for row in value):
         frame = pd.DataFrame(value, dtype=object)
     elif isinstance(value, dict):
         fields = {key: each for key, each in value.items() if not key.startswith("__")}
         outer = outer | {k: v for k, v in fields.items() if isinstance(v, str | int | float)}
         for key, each in fields.items():
-            yield from _tables(path, f"{name}.{key}".lstrip("."), each, wanted, outer)
+            yield from _frames(f"{name}.{key}".lstrip("."), each, wanted, outer)
         sizes = {key: len(each) for key, each in fields.items() if _is_list(each)}
-        if named := {key: size for key, size in sizes.items() if plain(key) in wanted}:
-            if len({*named.values()}) > 1:
-                listed = ", ".join(f"{key} has {size}" for key, size in named.items())
-                raise InputError(f"{source}: {listed} values; expected one a trial in each.")
-            sizes = {key: size for key, size in sizes.items() if size in named.values()}
-        longest = [key for key, size in sizes.items() if size == max(sizes.values())]
-        if named or len(longest) > 1:
-            frame = pd.DataFrame({key: list(fields[key]) for key in longest})
-    if frame is not None:
+        named = {key: size for key, size in sizes.items() if plain(key) in wanted}
+        if len({*named.values()}) > 1:
+            listed = ", ".join(f"{key} has {size}" for key, size in named.items())
+            raise ValueError(f"{listed} values, so they cannot be the columns of one table")
+        length = max((named or sizes).values(), default=0)
+        frame = pd.DataFrame({key: list(fields[key]) for key in sizes if sizes[key] == length})
+        if not named and frame.shape[1] < 2:
+            return
+    else:
+        return
+
+    # A record for each subject or block, which holds its trials, has no other wanted value.
+    single = {plain(key) for key in frame if any(map(np.isscalar, frame[key].dropna()[:1]))}
+    parts = []
+    if len(frame) <= limits.SUBJECTS.most and single.intersection(wanted) <= ID_NAMES:
+        for at, record in enumerate(frame.to_dict("records"), 1):
+            found = _frames(f"{name}({at})", record, wanted, outer)
+            parts += [part for part in found if headers.likeness(part[1], wanted) > 1]
+    yield from parts or [(name, frame, outer)]
+
+
+def _sheets(path: Path, value: Any, wanted: Collection[str]) -> Iterator[Sheet]:
+    """The tables with a wanted name, or else all. A value beside one applies to all its rows."""
+    found = list(_frames("", value, wanted, {}))
+    for name, frame, outer in [f for f in found if headers.likeness(f[1], wanted)] or found:
         frame = frame.assign(**{key: each for key, each in outer.items() if key not in frame})
         frame.index += 1
-        yield replace(from_frame(frame, source), name=name)
+        yield replace(from_frame(frame, f'{path}, "{name}"' if name else str(path)), name=name)
 
 
 def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -110,11 +122,11 @@ def read_json(path: Path, wanted: Collection[str]) -> Iterator[Sheet]:
         values.append(value)
         at = space.match(text, at).end()  # type: ignore[union-attr]
     records = [row for value in values for row in (value if isinstance(value, list) else [value])]
-    return _tables(path, "", records[0] if len(records) == 1 else records, wanted, {})
+    return _sheets(path, records[0] if len(records) == 1 else records, wanted)
 
 
 def read_matlab(path: Path, wanted: Collection[str]) -> Iterator[Sheet]:
     """The tables in a MATLAB file of any version."""
     from pymatreader import read_mat
 
-    return _tables(path, "", read_mat(path), wanted, {})
+    return _sheets(path, read_mat(path), wanted)

@@ -74,11 +74,12 @@ def _layout(lines: Sequence[str], wanted: Collection[str]) -> tuple[str, int, bo
             for line in (map(_spaced, top) if delimiter == " " else top)
         ]
 
-    def merit(delimiter: str) -> tuple[float, int]:
+    def merit(delimiter: str) -> tuple[float, int, bool]:
         rows = split(delimiter)
         names = max(headers.likeness(row, wanted) for row in rows)
         # Spaces also part the words of titles, and follow commas, so they come last.
-        return min(names, 0.5) if delimiter == " " else names, sum(map(headers.count_numbers, rows))
+        rank = min(names, 0.5) if delimiter == " " else names
+        return rank, sum(map(headers.count_numbers, rows)), len(rows[-1]) > 1
 
     delimiter = max("\t;|, ", key=merit)
     return delimiter, *headers.find_start(split(delimiter), wanted)
@@ -86,7 +87,7 @@ def _layout(lines: Sequence[str], wanted: Collection[str]) -> tuple[str, int, bo
 
 def _shapes(path: Path, lines: Sequence[str], delimiter: str, first: int) -> tuple[Array, Array]:
     """Each row's line and its count of cells, which pandas does not tell."""
-    if delimiter != " " and not any('"' in line for line in lines):
+    if delimiter != " " and '"' not in "".join(lines):
         widths = [line.count(delimiter) + 1 for line in lines]
         return first + np.arange(len(lines)), np.array(widths)
     # Strict, or a stray quote would silently swallow the rows after it.
@@ -123,7 +124,7 @@ def _parse(path: Path, text: str, wanted: Collection[str]) -> tuple[Sheet, str]:
 
     titles = [column[0] for column in cells]
     width = max((at for at, title in enumerate(titles, 1) if title.strip()), default=1)
-    titles = titles[:width] if has_header else headers.numbered(width)
+    titles = titles[:width] if has_header else headers.numbered(width := widths[0])
     rows = ~headers.rows_like(cells, [""] * widest) & (np.arange(len(grid)) >= has_header)
     extra = np.zeros(len(grid), bool)
     if widest > width:

@@ -57,8 +57,11 @@ def read_workbook(path: Path, wanted: Collection[str]) -> Iterator[Sheet]:
         )
         sheets = {name: frame.to_numpy().tolist() for name, frame in read.items()}
     for name, values in sheets.items():
-        limits.CELLS.check(len(values) * max(map(len, values), default=0))
         rows = [["" if cell is None else str(cell) for cell in row] for row in values]
+        for row in rows:
+            while row and not row[-1]:  # formatting can reach the sheet's last column
+                row.pop()
+        limits.CELLS.check(len(rows) * max(map(len, rows), default=0))
         places = [at for at, row in enumerate(rows, 1) if "".join(row).strip()]
         if not (rows := [rows[at - 1] for at in places]):
             continue

@@ -107,8 +107,11 @@ def find_roles(sheet: Sheet, mapping: Mapping[str, str], has_labels: bool) -> di
     for role in {*RESPONSES} - {*kind, *["correct"] * (kind == ("choice",))}:
         found.pop(role, None)
     if kind in (("choice",), ("correct",)):
-        add("boundary")
-        found |= {column.title: column for column in free.columns if is_option(column.title)}
+        options = {column.title: column for column in free.columns if is_option(column.title)}
+        if len(options) > 1 and kind == ("choice",):
+            found |= options
+        else:
+            add("boundary")
         if "direction" not in found:
             add("correct")
     elif "boundary" in found:

@@ -1,7 +1,6 @@
 """Things in a table that would spoil a fit without a word."""
 
 from collections.abc import Mapping
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -9,6 +8,7 @@ import pandas as pd
 from motionsim import InputError
 from motionsim.circular import Array
 from motionsim.tables import Column
+from motionsim.tables.cells import near_twin
 
 _CODES = (-1, -2, -9, -99)
 
@@ -63,16 +63,9 @@ def refuse_odd_errors(column: Column) -> None:
 def refuse_near_twins(table: pd.DataFrame) -> None:
     """Labels that differ only in case or spacing would split one subject or condition in two."""
     for role in ("subject", "prior", "coherence"):
-        seen: dict[str, str] = {}
-        for name in table[role].unique():
-            key = "".join(normalize("NFKC", str(name)).casefold().split()).rstrip(".")
-            if seen.setdefault(key, name) != name:
-                place = table["place"][table[role] == name].index[0]
-                raise InputError(
-                    f"{table['origin'][place]} {table['place'][place]}: {role} is "
-                    f'"{name}", but "{seen[key]}" elsewhere. Spell them alike if they are the '
-                    "same, and clearly apart if they are not."
-                )
+        if twin := near_twin(name for name in table[role].unique() if isinstance(name, str)):
+            first = table[table[role] == twin[0]].iloc[0]
+            raise InputError(f"{first['origin']} {first['place']}: {role} {twin[1]}.")
 
 
 def check_estimates(table: pd.DataFrame, period: int | None) -> list[str]:
@@ -80,9 +73,10 @@ def check_estimates(table: pd.DataFrame, period: int | None) -> list[str]:
     distinct = table["estimate"].unique()
     if len(table) < 30 or len(distinct) < 2 or table["estimate"].equals(table["direction"]):
         return []
-    if len(distinct) == 2:
+    coded = len(distinct) <= 12 and np.ptp(distinct) < 12 and np.ptp(table["direction"]) >= 90
+    if len(distinct) == 2 or coded:
         raise InputError(
-            "The estimates take only two values, so they are choices. Name the column with "
+            f"The estimates take only {len(distinct)} values, as choices do. Name the column with "
             "--column choice=NAME, and say what any codes mean with --choice LABEL=DEGREES."
         )
     turn = 2 * np.pi / (period or 360)

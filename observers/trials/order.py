@@ -25,12 +25,14 @@ def number_blocks(table: pd.DataFrame) -> tuple[Array, Array]:
 
     order = np.lexsort((trial, block))
     gaps = (trial - table["others"]).iloc[order].groupby(block).diff()
-    # Numbers such as 10, 20, 30 are merely spaced; a longer gap than usual is an absent trial.
-    by_subject = pd.factorize(table["subject"])[0][order]
-    least = gaps.groupby(by_subject).transform("min")
-    usual = (gaps == least).groupby(by_subject).transform("sum")
-    spaced = usual >= np.maximum(2, gaps.groupby(by_subject).transform("count") / 2)
-    steps = (gaps // least.where(spaced, 1).clip(lower=1)).clip(lower=1).fillna(0)
+    if (gaps > 1).any():
+        # Numbers such as 10, 20, 30 are merely spaced; a longer gap than usual is an absent trial.
+        subjects = pd.factorize(table["subject"])[0][order]
+        least = gaps.groupby(subjects).transform("min")
+        usual = (gaps == least).groupby(subjects).transform("sum")
+        spaced = usual >= np.maximum(2, gaps.groupby(subjects).transform("count") / 2)
+        gaps //= least.where(spaced, 1).clip(lower=1)
+    steps = gaps.clip(lower=1).fillna(0)
     return block.to_numpy(), steps.groupby(block).cumsum().sort_index().to_numpy(np.int64)
 
 

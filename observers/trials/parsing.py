@@ -50,6 +50,8 @@ class Part:
 def parse(sheet: Sheet, request: Request) -> Part:
     """Read every trial's cells. Those that `where` leaves out raise no errors."""
     found = find_roles(sheet, request.columns, bool(request.choices))
+    if not len(sheet):
+        raise InputError(f"{sheet.source} has a header but no trials.")
     roles = {role: replace(column, role=role) for role, column in found.items()}
     for role in roles.keys() & RESPONSES:
         is_axis = role in ("estimate_x", "estimate_y")  # a code must then be in both
@@ -65,7 +67,7 @@ def parse(sheet: Sheet, request: Request) -> Part:
     selection = [(column, request.where[name]) for name, column in selectors.items()]
     pairing = pair_rows(sheet, roles, response, selection)
     if not (count := len(pairing.stimulus)):
-        raise InputError(f"{sheet.source} has a header but no trials.")
+        raise InputError(f"{sheet.source} has no row with a stimulus, and so no trials.")
 
     first = pairing.cells(response)
     numbers = replace(first, title="trial", cells=np.array(numbered(count), object))
@@ -84,10 +86,10 @@ def parse(sheet: Sheet, request: Request) -> Part:
     values |= {"kept": kept, "origin": first.origin, "place": first.places}
     values["others"] = _other_rows(sheet, roles.get("trial"), pairing)
 
-    labels = {"file_trial": own["trial"].each(level_label) if "trial" in own else numbers.cells}
+    labels = {"file_trial": own["trial"].levels if "trial" in own else numbers.cells}
     labels |= {"file_block": values["block"]} if "block" in own else {}
     labels |= {role: values[role] for role in ("experiment", "session") if role in own}
-    labels |= {r: own[r].each(level_label) for r in ("choice", "correct", "boundary") if r in own}
+    labels |= {r: own[r].levels for r in ("choice", "correct", "boundary") if r in own}
     labels |= {role: cells.settings(own[role]) for role in own if role.startswith("dots.")}
     for name, meanings in request.conditions.items():
         for key, texts in cells.settings_of_labels(per_trial(column_for(name)), meanings).items():

@@ -1,9 +1,8 @@
 """From one or more sources to `Trials`."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -12,19 +11,15 @@ from motionsim import InputError
 from motionsim._support import limits
 from motionsim._support.errors import unknown
 from motionsim.circular import Array, wrap
-from motionsim.tables import Sheet, read_sheets
-from motionsim.tables.cells import label, level_label, plain
-from motionsim.tables.headers import likeness
-from motionsim.tables.structures import from_frame
-from observers.trials import choices, doubts, mgl
+from motionsim.tables.cells import label, plain
+from observers.trials import choices, doubts
 from observers.trials.cells import Conventions
-from observers.trials.columns import OPTION, RESPONSES, ROLES, header_names, is_option
+from observers.trials.columns import OPTION, RESPONSES, ROLES, is_option
 from observers.trials.order import number_blocks
 from observers.trials.parsing import Part, Request, parse
-from observers.trials.rows import among, match_key
+from observers.trials.rows import among
+from observers.trials.sources import Source, trial_sheets
 from observers.trials.table import HISTORY, ONE_LEVEL, STANDARD, Trials
-
-Source: TypeAlias = str | Path | pd.DataFrame
 
 
 def read_trials(
@@ -89,7 +84,7 @@ def read_trials(
     parts: list[Part] = []
     notes: list[str] = []
     for each in sources:
-        for sheet, own_request in _sheets(each, request, notes):
+        for sheet, own_request in trial_sheets(each, request, notes):
             parts.append(parse(sheet, own_request))
             limits.ROWS.check(sum(len(part.values) for part in parts))
             if differing := ({*parts[0].values} ^ {*parts[-1].values}) - {"trial"}:
@@ -107,48 +102,6 @@ def _listed(values: Any) -> list[Any]:
     return (
         list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
     )
-
-
-def _sheets(source: Source, request: Request, notes: list[str]) -> Iterator[tuple[Sheet, Request]]:
-    """The tables of a source that hold trials. Named ones gain a column `sheet`."""
-    wanted = header_names(request.columns)
-    if isinstance(source, pd.DataFrame):
-        yield from_frame(source), request
-        return
-    if mgl.is_run(path := Path(source)):
-        yield from_frame(mgl.read_run(path), str(path), "trial"), replace(request, columns={})
-        return
-    sheets = list(read_sheets(path, wanted))
-    asked = "sheet" in map(plain, (*request.where, *request.columns.values(), *request.conditions))
-    own_column = any(plain(title) == "sheet" for title in sheets[0].titles)
-    for name, values in request.where.items():
-        if plain(name) == "sheet" and not own_column:
-            keys = set(map(match_key, values))
-            sheets = [sheet for sheet in sheets if match_key(sheet.name) in keys] or sheets
-
-    # A table that nearly has the best one's columns is read too, so that a slip is an error.
-    names = (request.columns.get(role, role) for role in ("direction", *RESPONSES))
-    vital = {*map(plain, names), "motiondirection"} & {*map(plain, sheets[0].titles)}
-    enough = max(2, likeness(sheets[0].titles, wanted) - 1)
-    used, unused = sheets[:1], sheets[:0]
-    for sheet in sheets[1:]:
-        has = likeness(sheet.titles, vital)
-        close = has == len(vital) > 0 or (has and likeness(sheet.titles, wanted) >= enough)
-        (used if len(sheet) and (close or sheet.titles == used[0].titles) else unused).append(sheet)
-    if len(used) > 1:
-        listed = ", ".join(sheet.name for sheet in used)
-        notes.append(f"{path.name}: read {listed}. Choose among them with --where sheet=NAME.")
-    if unused and path.suffix.lower() not in (".mat", ".json"):
-        listed = ", ".join(sheet.name for sheet in unused)
-        notes.append(f"{path.name}: found no trials on {listed}.")
-    for sheet in used:
-        if not len(sheet):
-            raise InputError(f"{sheet.source} has a header but no trials.")
-        if (asked or len(used) > 1) and not own_column:
-            cells = np.full(len(sheet), sheet.name, object)
-            name_column = replace(sheet.columns[0], title="sheet", cells=cells)
-            sheet = replace(sheet, columns=[*sheet.columns, name_column])
-        yield sheet, request
 
 
 def _check_selection(parts: Sequence[Part], request: Request) -> None:
@@ -186,7 +139,7 @@ def _other_columns(parts: Sequence[Part]) -> pd.DataFrame:
             name = column.title if name in labels else name
             while name in labels or plain(name) in reserved or is_option(name):
                 name = f"file_{name}"
-            labels[name] = column.each(level_label)
+            labels[name] = column.levels
         frames.append(pd.DataFrame(labels))
     return pd.concat(frames, ignore_index=True).fillna("") if frames[1:] else frames[0]
 
@@ -220,6 +173,28 @@ def _fill_absent_roles(table: pd.DataFrame, period: int) -> list[str]:
     return notes
 
 
+def _settle_responses(table: pd.DataFrame, roles: Collection[str], given: Conventions) -> list[str]:
+    """Give choices their options, or check that estimates are what they seem. Returns notes."""
+    if "error" in table:
+        return ["There are errors but no directions, so 0° stands for every direction."]
+    notes, period = [], given.circle
+    if "direction" not in roles and not {"choice", "correct"} <= {*roles}:
+        notes.append("There is no direction column, so a positive coherence moves toward 0°.")
+    if "correct" in table and "boundary" not in table:
+        notes.append("From correct alone, the options are the direction and its opposite.")
+    if not {"choice", "correct"} & {*table}:
+        if not choices.are_choices(table, period):
+            return notes + doubts.check_estimates(table, given.period)
+        notes.append("The estimates take only the values of the directions, so they are choices.")
+    options = choices.find_options(table, period)
+    nearest = np.cos((options - table[["estimate"]].to_numpy()) * 2 * np.pi / period).argmax(1)
+    table["estimate"] = options[np.arange(len(table)), nearest]
+    for stated in list(filter(is_option, table)):
+        del table[stated]
+    table[[f"{OPTION}{at + 1}" for at in range(options.shape[1])]] = options
+    return notes
+
+
 def _assemble(parts: Sequence[Part], given: Conventions, notes: list[str]) -> Trials:
     period, frames = given.circle, []
     for number, part in enumerate(parts):
@@ -248,26 +223,12 @@ def _assemble(parts: Sequence[Part], given: Conventions, notes: list[str]) -> Tr
     doubts.refuse_near_twins(kept)
     notes += doubts.shared_ids(kept)
 
-    options = {}
-    named_choices = bool({"choice", "correct"} & {*table})
-    if named_choices or ("error" not in table and choices.are_choices(kept, period)):
-        found = choices.find_options(kept, period)
-        nearest = np.cos((found - kept[["estimate"]].to_numpy()) * 2 * np.pi / period).argmax(1)
-        kept["estimate"] = found[np.arange(len(found)), nearest]
-        options = {f"{OPTION}{at}": column for at, column in enumerate(found.T, 1)}
-        if not named_choices:
-            notes.append(
-                "The estimates take only the values of the directions, so they are choices."
-            )
-    elif "error" in table:
-        notes.append("There are errors but no directions, so 0° stands for every direction.")
-    else:
-        notes += doubts.check_estimates(kept, given.period)
+    notes += _settle_responses(kept, parts[0].titles, given)
 
     others = _other_columns(parts)
     return Trials(
         pd.concat(
-            [kept[list(STANDARD)].assign(**options), others.loc[kept.index]], axis=1
+            [kept[[*STANDARD, *filter(is_option, kept)]], others.loc[kept.index]], axis=1
         ).reset_index(drop=True),
         period,
         has_prior,

@@ -83,7 +83,7 @@ def pair_rows(
 
     # jsPsych puts every screen's key press in one column, and says which kind of screen it was.
     screens = sheet.find("trial_type") if sheet.find("trial_index") else None
-    kinds = 2 * (pd.factorize(screens.cells)[0] if screens else 0) + unwanted
+    kinds = 2 * pd.factorize(screens.cells)[0] + unwanted if screens else np.zeros_like(rows)
     owner = np.maximum.accumulate(np.where(shown, rows, -1))
     replies = answered & ~shown & ~(unwanted & (wanted[owner] | (owner < 0)))
     owned = replies & (owner >= 0)

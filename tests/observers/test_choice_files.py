@@ -133,6 +133,7 @@ def test_estimates_are_not_mistaken_for_choices(columns):
         ({"direction": [90], "boundary": 90, "correct": 1}, "on the boundary"),
         ({"coherence": [0.1, 0.2], "choice": ["left", "right"]}, "no column for the direction"),
         ({"direction": np.arange(40) * 9, "correct": 1}, "no column for the estimate"),
+        ({"direction": [0, 90, 180] * 20, "estimate": [1, 2, 3] * 20}, "--column choice=NAME"),
         ({"direction": [0, 180] * 20, "estimate": [1, 2] * 20}, "--column choice=NAME"),
     ],
 )

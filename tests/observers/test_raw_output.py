@@ -167,9 +167,40 @@ def test_matlab_structs(tmp_path):
 
     savemat(path, {"results": np.column_stack([SHOWN, SAID])})
     assert pairs(read_trials(path, {"direction": 1, "estimate": 2})) == (SHOWN, SAID)
-    savemat(path, {"direction": SHOWN, "estimate": SAID[:3]})
-    with pytest.raises(InputError, match="direction has 4, estimate has 3"):
-        read_trials(path)
+    for variables, columns, message in (
+        ({"direction": SHOWN, "estimate": SAID[:3]}, {}, "direction has 4, estimate has 3"),
+        ({"a": np.ones((5, 3)), "b": np.ones((4, 2))}, {"direction": 1, "estimate": 2}, "a, b"),
+        ({"practice": fields, "main": fields}, {}, "--where sheet="),
+    ):
+        savemat(path, variables)
+        with pytest.raises(InputError, match=message):
+            read_trials(path, columns)
+    assert pairs(read_trials(path, where={"sheet": "main"})) == (SHOWN, SAID)
+
+
+def test_a_record_for_each_subject(tmp_path):
+    each = [(name, np.array(SHOWN), np.array(SAID)) for name in "AB"]
+    savemat(tmp_path / "a.mat", {"data": np.array(each, [(name, object) for name in TIDY])})
+    rows = TIDY.drop(columns="subject").to_dict("records")
+    written(tmp_path, "a.json", json.dumps([{"subject": name, "trials": rows} for name in "AB"]))
+    for path in tmp_path.iterdir():
+        trials = read_trials(path)
+        assert pairs(trials) == (SHOWN * 2, SAID * 2) and trials.subjects == ["A", "B"]
+
+
+@pytest.mark.parametrize(
+    ("text", "columns", "count"),
+    [
+        ("10,\n20,21\n30,31\n", {"direction": 1, "estimate": 2}, 3),
+        ("10,wrong\n20,correct\n30,wrong\n", {"direction": 1, "correct": 2}, 3),
+        ("left,right\nleft,left\nright,right\n", {"direction": 1, "choice": 2}, 3),
+        ("Run of 3 May\nshown,said\n20,21\n30,31\n", {"direction": 1, "estimate": 2}, 2),
+        ("miss\n-20\n30\n", {"error": "miss"}, 2),
+    ],
+)
+def test_no_trial_is_taken_for_a_header(text, columns, count, tmp_path):
+    trials = read_trials(written(tmp_path, "a.csv", text), columns)
+    assert len(trials) + sum(trials.dropped.values()) == count
 
 
 def workbook(path, **sheets):
@@ -276,6 +307,7 @@ def test_parameter_files(tmp_path):
         ("a.json", '{"lapse": 0.1, "lapse": 0.2}', "twice"),
         ("a.csv", "parameter,value\nlapse,0.1\nlapse,0.2\n", "line 3.*twice"),
         ("a.csv", "parameter,value\nlapse,low\n", 'line 2, column "value"'),
+        ("a.csv", "subject,parameter,value\nA,lapse,0\na,tau,1\n", 'line 3.*"A" elsewhere'),
         ("a.csv", "name,value\nlapse,0.1\n", "columns parameter and value"),
     ):
         with pytest.raises(InputError, match=message):

@@ -70,6 +70,12 @@ def test_previous_follows_the_file_whatever_is_left_out(table):
         assert part.table["trial"].tolist() == [0, 2, 1]
 
 
+def test_trials_that_ask_for_no_response_still_come_before_others(table):
+    trials = read_trials(table.assign(asked=table["estimate"].notna()), where={"asked": True})
+    assert_array_equal(trials.previous("direction"), [NAN, 20, 30, NAN, 50])
+    assert not trials.dropped
+
+
 def test_previous_follows_new_estimates_and_new_subjects(table):
     trials = read_trials(table, where={"trial": [1, 3, 4, 6]}).with_estimates([1, 3, 4, 6], "New.")
     assert (trials.dropped, trials.notes) == ({}, ("New.",))
