@@ -1,13 +1,13 @@
-"""Progress bars and printed results."""
+"""Printed results, and the cluster that a command works on."""
 
 import re
 import shlex
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from textwrap import fill
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,26 +28,15 @@ def show(table: "pd.DataFrame") -> None:
 
 @contextmanager
 def working(scheduler: str | None = None) -> Iterator[None]:
-    """Show progress if this is a terminal, and use the cluster if there is one."""
-    from motionsim.parallel import cluster, reporting
+    """Use the cluster if there is one, and leave no progress bar in the way of an error."""
+    from motionsim._support.progress import close_bar
+    from motionsim.parallel import cluster
 
-    with ExitStack() as stack:
-        if scheduler:
-            stack.enter_context(cluster(scheduler))
-        if sys.stderr.isatty():
-            from rich.console import Console
-            from rich.progress import Progress
-
-            bars = stack.enter_context(Progress(console=Console(stderr=True), transient=True))
-            tasks: dict[str, Any] = {}
-
-            def update(description: str, done: int, total: int) -> None:
-                if description not in tasks:
-                    tasks[description] = bars.add_task(description)
-                bars.update(tasks[description], completed=done, total=total, visible=done < total)
-
-            stack.enter_context(reporting(update))
-        yield
+    try:
+        with cluster(scheduler) if scheduler else nullcontext():
+            yield
+    finally:
+        close_bar()
 
 
 def publish(report: "Report", folder: Path, force: bool, table: "pd.DataFrame") -> None:

@@ -1,11 +1,33 @@
 """How hot loops are compiled."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic
+
+from motionsim._support.cache import PACKAGES, code_digest
+
+_TAG = "__from_"
+
+
+@cache
+def _source_tag(package: str) -> str:
+    """Names all the source that a package's kernels can call or take constants from."""
+    beneath = PACKAGES[: PACKAGES.index(package) + 1] if package in PACKAGES else PACKAGES
+    return _TAG + code_digest(*beneath)[:12]
+
+
+@cache
+def _drop_older_code(folder: str, tag: str) -> None:
+    for path in Path(folder).glob(f"*{_TAG}*.nb[ic]"):
+        if tag not in path.name:
+            with suppress(OSError):
+                path.unlink()
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
@@ -14,10 +36,16 @@ def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     # when freshly compiled than when loaded from numba's cache, and banks would not repeat.
     options.setdefault("fastmath", {"contract"})
     options.update(nogil=True, error_model="numpy")
+    # numba notices edits to the kernel's own file only, but it files machine code by name.
+    tag = _source_tag(function.__module__.partition(".")[0])
+    function.__qualname__ += tag
     try:
-        return njit(cache=True, **options)(function)
+        compiled: Any = njit(cache=True, **options)(function)
     except RuntimeError:  # a read-only install with no writable home
         return njit(**options)(function)
+    if hasattr(compiled, "stats"):  # not under NUMBA_DISABLE_JIT
+        _drop_older_code(compiled.stats.cache_path, tag)
+    return compiled
 
 
 def inner_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
