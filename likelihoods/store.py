@@ -43,10 +43,11 @@ def verify(path: Path) -> str:
     if not path.is_file():
         raise InputError(f"{path}: no such file.")
     checksum = _intact_checksum(path)
-    version = None
+    version, compressed = None, False
     unreadable = OSError, KeyError, RuntimeError, TypeError, ValueError
     with suppress(*unreadable), h5py.File(path, locking=False) as file:
         version = int(file.attrs["format_version"]) if "kind" in file.attrs else None
+        compressed = any(getattr(part, "compression", None) for part in file.values())
     if version and version > FORMAT_VERSION:
         raise InputError(
             f"{path} has bank format {version}, and this release reads up to {FORMAT_VERSION}. "
@@ -56,10 +57,17 @@ def verify(path: Path) -> str:
         return checksum
     with path.open("rb") as start:
         ours = version or start.read(len(_MAGIC)) == _MAGIC
+    if version and compressed:
+        raise InputError(
+            f"{path} is a bank that h5repack or a like tool has compressed, so its checksum can "
+            "no longer vouch for it. Use the original, or build it again with `motionsim bank`. "
+            "To save space, keep a gzip of the whole file."
+        )
     if ours:
         raise InputError(
             f"{path} is damaged: it was truncated or altered after it was written, and fails its "
-            "checksum. Build it again with `motionsim bank`."
+            "checksum. Rewriting it, as h5repack does, is enough. Use the original, or build it "
+            "again with `motionsim bank`."
         )
     what = "an HDF5 file, but not" if h5py.is_hdf5(path) else "not"
     raise InputError(f"{path} is {what} a motionsim bank. Build one with `motionsim bank`.")

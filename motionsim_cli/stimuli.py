@@ -62,9 +62,13 @@ def stimulus(
         )
     else:
         raise unknown("kind of stimulus", kind, ["dots", *PROBES])
-    write_movie(out, movie, pixels_per_degree, frame_rate)
-    frames, rows, columns = movie.shape
+    rows, columns, played = write_movie(out, movie, pixels_per_degree, frame_rate)
     say(
-        f"Wrote {frames} frames of {columns} × {rows} pixels, "
-        f"at {pixels_per_degree:g} pixels/deg and {frame_rate:g} Hz, to {out}"
+        f"Wrote {len(movie)} frames of {columns} × {rows} pixels, "
+        f"at {pixels_per_degree:g} pixels/deg and {played:g} Hz, to {out}"
     )
+    if f"{played:g}" != f"{frame_rate:g}":
+        say(
+            "Note: a GIF cannot play at this stimulus's rate. "
+            f"For its true speed, give `energy` --frame-rate {frame_rate:g}."
+        )

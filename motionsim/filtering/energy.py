@@ -86,7 +86,7 @@ def movie_energy(
             f"{pixels_per_degree / 2:g}. Lower filters.spatial_frequencies."
         )
     taps(filters, frame_rate)
-    frames = luminance_frames(movie)
+    frames = luminance_frames(movie, background)
     first = next(frames)
     (rows, columns), pitch = first.shape, 1 / pixels_per_degree
     rim = 0.0

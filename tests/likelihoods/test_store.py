@@ -151,3 +151,15 @@ def test_any_build_clears_a_killed_draft_and_spares_a_live_one(tmp_path):
         build.kill()
     small(cache=tmp_path)
     assert not list(tmp_path.glob(".*"))
+
+
+@pytest.mark.parametrize("user_block", [0, 512])
+def test_a_repacked_bank_is_not_called_damaged(user_block, tmp_path):
+    bank, packed = small(), tmp_path / "packed.h5"
+    with h5py.File(bank.path) as old, h5py.File(packed, "w", userblock_size=user_block) as new:
+        new.attrs.update(old.attrs)
+        for name, dataset in old.items():
+            new.create_dataset(name, data=dataset, compression="gzip")
+    packed.write_bytes(bank.path.read_bytes()[:user_block] + packed.read_bytes()[user_block:])
+    with pytest.raises(InputError, match="h5repack or a like tool has compressed"):
+        open_bank(packed)

@@ -18,8 +18,7 @@ from motionsim import (
 from motionsim.circular import difference
 from tests.reference.energy import time_courses
 
-_PIPES_LEFT_OPEN_BY_IMAGEIO = pytest.mark.filterwarnings("ignore::ResourceWarning")
-FORMATS = ["npy", "tif", "h5", "gif", pytest.param("mp4", marks=_PIPES_LEFT_OPEN_BY_IMAGEIO)]
+FORMATS = ["npy", "tif", "h5", "gif", "mp4", "mov", "avi", "mkv"]
 
 
 @pytest.mark.parametrize("size", [(5, 5), (8, 4), (3.5, 6)])
@@ -42,7 +41,7 @@ def test_gratings_decode_within_two_degrees(size, as_bytes, tmp_path):
 
 @pytest.mark.parametrize("suffix", FORMATS)
 def test_every_format_reads_back(suffix, tmp_path):
-    movie = Plaid(width=6.1, height=4.1).render(70, 10)
+    movie = Plaid(width=6.2, height=4.2).render(70, 10)
     write_movie(tmp_path / f"movie.{suffix}", movie, 10, 100)
     read = movie_energy(read_movie(tmp_path / f"movie.{suffix}"), 10, 100)
     assert read.responses == pytest.approx(movie_energy(movie, 10, 100).responses, rel=0.03)
