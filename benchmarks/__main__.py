@@ -27,14 +27,14 @@ def run_group(name, trials):
 
 
 def write_simulated(path):
-    from observers import Observer, paper_design
-    from observers.studies.recovery import pooled, simulate_subject
+    from observers import Observer, Trials, paper_design
+    from observers.studies.recovery import simulate_subject
 
     observer = Observer("switching-posterior")
     subjects = (
         simulate_subject(observer, paper_design(7000, n), str(n), None, n)[0] for n in range(12)
     )
-    pooled(subjects, "").save(path)
+    Trials.joined(subjects, "").save(path)
 
 
 def main():

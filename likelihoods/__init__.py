@@ -1,14 +1,20 @@
 """What the senses say about direction: likelihood banks, and the curves drawn from them."""
 
-from likelihoods.bank import Bank
-from likelihoods.kinds import open_bank
-from likelihoods.motion_energy.bank import MotionEnergyBank, motion_energy_bank
+from likelihoods.bank import Bank, BankOptions, open_bank
+from likelihoods.evidence import Stimulus
+from likelihoods.formulas import evidence_source
+from likelihoods.motion_energy import MotionEnergyBank, motion_energy_bank
+from likelihoods.parameter import Parameter
 from likelihoods.per_dot import PerDotBank, per_dot_bank
 
 __all__ = [
     "Bank",
+    "BankOptions",
     "MotionEnergyBank",
+    "Parameter",
     "PerDotBank",
+    "Stimulus",
+    "evidence_source",
     "motion_energy_bank",
     "open_bank",
     "per_dot_bank",

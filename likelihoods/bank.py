@@ -1,20 +1,22 @@
-"""What both kinds of bank share."""
+"""What every kind of bank shares."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from html import escape
 from pathlib import Path
 from shutil import copyfile
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import h5py
 import numpy as np
 
-from likelihoods.evidence import Evidence
+from likelihoods.ladder import neighbours
 from likelihoods.store import verify
 from motionsim import InputError, Setup
 from motionsim._support import limits
+from motionsim._support.errors import unknown
 from motionsim._support.files import written_whole
 from motionsim._support.settings import as_text
 from motionsim.circular import Array
@@ -27,10 +29,39 @@ PAPER_COHERENCES = (0.06, 0.12, 0.24)
 CHUNK = 500  # stimuli in a task; fixed, so that results do not depend on the workers
 
 
+@dataclass(frozen=True)
+class BankOptions:
+    """How to build the banks that an observer needs."""
+
+    setup: Setup = field(default_factory=Setup)
+    """The dots and the filters."""
+    samples: int | None = None
+    """Stimuli at each coherence, if not the source's default."""
+    seed: int | None = None
+    """Of the random numbers, if not 0."""
+    jobs: int | None = None
+    """Cores to use, if not all."""
+    cache: str | Path | None = None
+    """The folder of banks, if not `$MOTIONSIM_CACHE` or else `./cache`."""
+
+
+KINDS: dict[str, type["Bank"]] = {}
+
+
 class Bank:
-    """Simulated evidence for motion at 0°, in a verified HDF5 file."""
+    """Simulated evidence for motion at 0°, in a verified HDF5 file.
+
+    It has `path`, `coherences`, `samples` at each, `seed`, `settings` and `evidence`.
+
+    Args:
+        path: The file. `open_bank` finds out which kind it holds.
+    """
 
     kind: ClassVar[str]
+    explanation: ClassVar[str]
+
+    def __init_subclass__(cls) -> None:
+        KINDS[cls.kind] = cls
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).resolve()
@@ -51,36 +82,65 @@ class Bank:
         with h5py.File(self.path, locking=False) as file:
             yield file
 
-    def source(self, noise: bool = False) -> Evidence:
-        """The likelihood curves that observers draw from this bank."""
+    @classmethod
+    def _build(cls, coherences: Sequence[float], options: BankOptions) -> Self:
         raise NotImplementedError
+
+    def _shows(self, changes: Mapping[str, str]) -> bool:
+        """Whether its dots have these settings."""
+        raise NotImplementedError
+
+    def _decoded(self, kappa: float) -> tuple[str, Array]:
+        """A caption, and directions (coherence, sample) that show how precise the evidence is."""
+        raise NotImplementedError
+
+    def _level(self, coherence: float) -> int:
+        (found, _), *_ = neighbours(coherence, self.coherences, exactly=True)
+        return self.coherences.tolist().index(found)
 
     def log_likelihoods(
         self, coherence: float, kappa: float = 1.5, samples: int | None = None
     ) -> Array:
-        """The first stimuli's curves, as (sample, bin). Only per-dot curves depend on `kappa`."""
+        """Single stimuli's likelihood curves.
+
+        Args:
+            coherence: One of the bank's.
+            kappa: The concentration of each dot's measurement. Only per-dot curves depend on it.
+            samples: How many of the first stimuli to take. By default, all.
+
+        Returns:
+            Natural logarithms as (sample, degree), each up to a constant.
+        """
         raise NotImplementedError
 
     def summary(self) -> "pd.DataFrame":
-        """The precision and bias of the evidence."""
+        """The precision of the evidence, and its bias in degrees."""
+        raise NotImplementedError
+
+    def stimulus(self) -> str:
+        """What it was shown, in words."""
         raise NotImplementedError
 
     def save(self, path: str | Path) -> None:
+        """Write a copy, which outlives the cache.
+
+        Args:
+            path: The new file.
+        """
         with self._reopened(), written_whole(Path(path)) as draft:
             copyfile(self.path, draft)
 
     def describe(self) -> dict[str, str]:
+        """Everything that it was built from, as text."""
         facts = {"coherences": self.coherences.tolist(), "samples": self.samples, "seed": self.seed}
         for group, settings in self.settings.items():
             facts |= {f"{group}.{name}": value for name, value in settings.items()}
         return {"kind": self.kind} | {key: as_text(value) for key, value in facts.items()}
 
-    def changes(self) -> str:
+    def changes(self) -> dict[str, str]:
         """The seed and the settings that are not the defaults."""
-        defaults, own = Setup().describe() | {"seed": "0"}, self.describe()
-        return " ".join(
-            f"{key}={own[key]}" for key in own if defaults.get(key, own[key]) != own[key]
-        )
+        defaults = Setup().describe() | {"seed": "0", "dots.count": str(Setup().dots.count)}
+        return {key: own for key, own in self.describe().items() if defaults.get(key, own) != own}
 
     def __repr__(self) -> str:
         coherences = as_text(self.coherences.tolist())
@@ -88,6 +148,26 @@ class Bank:
 
     def _repr_html_(self) -> str:
         return f"<p>{escape(repr(self))}</p>{self.summary().round(3).to_html(index=False)}"
+
+
+def kind_of_bank(name: str) -> type[Bank]:
+    if name not in KINDS:
+        raise unknown("kind of bank", name, KINDS)
+    return KINDS[name]
+
+
+def open_bank(path: str | Path) -> Bank:
+    """A bank from its file.
+
+    Args:
+        path: A file that `Bank.save` or `motionsim bank --out` wrote, whole and unaltered.
+
+    Returns:
+        A bank of the file's kind.
+    """
+    verify(Path(path))
+    with h5py.File(path, locking=False) as file:
+        return kind_of_bank(file.attrs["kind"])(path)
 
 
 def precision(degrees: Array) -> dict[str, float]:
@@ -100,6 +180,11 @@ def precision(degrees: Array) -> dict[str, float]:
         "bias": np.angle(mean, deg=True),
         "opposite_share": np.mean(np.cos(np.radians(degrees)) < np.cos(np.radians(135))),
     }
+
+
+def evenly_spread(first: int, count: int) -> Array:
+    """Directions for samples that have none, a golden angle apart."""
+    return (first + np.arange(count)) * (180 * (3 - np.sqrt(5))) % 360
 
 
 def checked_levels(coherences: Iterable[float], samples: int, seed: int) -> list[float]:

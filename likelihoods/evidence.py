@@ -1,66 +1,122 @@
-"""An evidence source says which likelihood curves an observer meets, and how often."""
+"""A source of evidence says which likelihood curves an observer meets, and how often."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from likelihoods.curves import Curves, ShiftedCurves
-from motionsim import InputError
-from motionsim._support.settings import as_text
-from motionsim.circular import Array, log_von_mises
+from likelihoods.bank import Bank
+from likelihoods.curves import Curves, SeparateCurves
+from likelihoods.ladder import neighbours
+from likelihoods.parameter import Parameter
+from motionsim.circular import Array
 
-GROUPS = 20  # of samples, for the Monte Carlo error
-# A perfectly flat likelihood has no peak. This one's is equally likely anywhere.
-FAINTEST_KAPPA = 1e-6
+GROUPS = 20  # of a bank's samples, for the Monte Carlo error
+Changes = tuple[tuple[str, str], ...]
+"""Settings of the dots, as (`dots.KEY`, value) pairs."""
+
+
+class Stimulus(NamedTuple):
+    """What is shown on a trial, apart from its direction."""
+
+    coherence: Any
+    """From 0 to 1, or a label."""
+    changes: Changes = ()
+    """The settings that the trials' `dots.` columns give, as text."""
 
 
 class Evidence:
-    key: str
-    """Equal for sources that give equal curves."""
-    parameter: str | None = None
-    coherences: Array | None = None
-    """Those that it can serve, or None for any label."""
+    """A source made ready: it holds what it needs of its banks, so any worker can use it."""
+
+    key = ""
+    """With the source's name, equal for evidence that gives equal curves."""
+    tabulated = False
+    """Whether a search should look its percepts up in tables."""
     error_scale = 0.0
     """What turns a score's spread over `replicates` into its standard error."""
 
-    def curves(self, coherence: Hashable, value: float) -> Curves:
-        """The curves at one coherence, with `value` for the source's parameter."""
-        raise NotImplementedError
-
-    def rough(self) -> "Evidence | None":
-        """If read-outs are costly, a cheaper version for a search to tabulate."""
-        return None
-
-    def is_tabulated(self, coherence: Hashable) -> bool:
-        return False
-
-    def replicates(self) -> Sequence["Evidence"]:
-        """The same source, from different parts of its samples."""
-        return []
-
-    def require(self, coherences: Iterable[Hashable]) -> None:
-        for coherence in coherences if self.coherences is not None else ():
-            self.level(coherence)
-
-    def level(self, coherence: Hashable) -> int:
-        assert self.coherences is not None
-        if isinstance(coherence, float | int):
-            nearest = int(np.abs(self.coherences - coherence).argmin())
-            if abs(self.coherences[nearest] - coherence) < 1e-8:
-                return nearest
-        raise InputError(
-            f"The bank lacks coherence {as_text(coherence)}; it has "
-            f"{as_text(self.coherences.tolist())}. Build one with every coherence in the trials."
+    def curves(self, stimuli: Sequence[Stimulus], shares: Array, **values: Any) -> Curves:
+        """For stimuli that make up these shares of the trials. A value may differ between them."""
+        each = {name: np.broadcast_to(value, len(stimuli)) for name, value in values.items()}
+        return SeparateCurves(
+            [
+                self.curves_of(stimulus, **{name: value[at] for name, value in each.items()})
+                for at, stimulus in enumerate(stimuli)
+            ]
         )
 
+    def curves_of(self, stimulus: Stimulus, *_: Any, **values: Any) -> Curves:
+        raise NotImplementedError
 
-class VonMisesEvidence(Evidence):
-    key = "von-mises"
-    parameter = "kappa_evidence"
+    def nodes(self, stimulus: Stimulus) -> list[tuple[Stimulus, float]]:
+        """The stimuli that it has curves for, and their weights in standing for this one."""
+        return [(stimulus, 1.0)]
 
-    def curves(self, coherence: Hashable, value: float) -> Curves:
-        return von_mises_curves(value)
+    def rough(self) -> "Evidence | None":
+        """If read-outs are costly, a cheaper version for a search to use."""
+        return None
+
+    def replicates(self) -> Sequence["Evidence"]:
+        """The same evidence, from different parts of its samples."""
+        return []
 
 
-def von_mises_curves(kappa: float) -> ShiftedCurves:
-    return ShiftedCurves(log_von_mises(0, max(kappa, FAINTEST_KAPPA)), kappa)
+class BankEvidence(Evidence):
+    """Evidence from one bank for each setting of the dots."""
+
+    group: int | None = None
+    """In a replicate, the group of samples that is singled out."""
+
+    def __init__(self, banks: Mapping[Changes, Bank]) -> None:
+        self.key = " ".join(f"{changes} {bank.checksum}" for changes, bank in banks.items())
+        self._coherences = {changes: bank.coherences for changes, bank in banks.items()}
+        read = {bank.checksum: bank for bank in banks.values()}
+        summaries = {checksum: self.summarise(bank) for checksum, bank in read.items()}
+        self.summaries = {
+            Stimulus(float(coherence), changes): summary
+            for changes, bank in banks.items()
+            for coherence, summary in zip(bank.coherences, summaries[bank.checksum], strict=True)
+        }
+
+    def summarise(self, bank: Any) -> Sequence[Any]:
+        """What is needed of each of the bank's coherences."""
+        raise NotImplementedError
+
+    def nodes(self, stimulus: Stimulus) -> list[tuple[Stimulus, float]]:
+        found = neighbours(stimulus.coherence, self._coherences[stimulus.changes])
+        return [(Stimulus(coherence, stimulus.changes), weight) for coherence, weight in found]
+
+    def with_(self, **attributes: Any) -> Self:
+        other = copy(self)
+        vars(other).update(attributes)
+        return other
+
+    def replicates(self) -> Sequence[Evidence]:
+        return [self.with_(group=group) for group in range(GROUPS)]
+
+
+@dataclass(frozen=True)
+class Source:
+    """What a word such as `+per-dot` in an observer's name stands for."""
+
+    name: str
+    build: Callable[[Mapping[Changes, Bank]], Evidence]
+    parameters: tuple[Parameter, ...] = ()
+    bank: type[Bank] | None = None
+    samples: int | None = None
+    """Stimuli at each coherence, if it needs another count than the bank's default."""
+    rotates: bool = True
+    """Whether the evidence for any direction is that for 0°, turned."""
+    coupled: bool = False
+    """Whether a stimulus's curves depend on which others the subject sees, and how often."""
+    nests: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    """The sources that this one becomes at certain values of its parameters."""
+
+
+SOURCES: dict[str, Source] = {}
+
+
+def add_source(source: Source) -> None:
+    SOURCES[source.name] = source

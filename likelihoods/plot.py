@@ -4,7 +4,6 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from likelihoods.bank import Bank
-from likelihoods.per_dot import KAPPAS, PerDotBank
 from motionsim._support import style
 from motionsim.circular import BINS, DEGREES, difference, log_normalise
 
@@ -14,10 +13,7 @@ _ERROR = "Direction from the true one (deg)"
 
 def evidence(bank: Bank, kappa: float = 1.5, ax: Axes | None = None) -> Axes:
     """Where the evidence falls. For per-dot banks, at the listed κ nearest to `kappa`."""
-    samples, title = bank.evidence, "Motion energy: decoded directions"
-    if isinstance(bank, PerDotBank):
-        nearest = int(np.abs(np.array(KAPPAS) - kappa).argmin())
-        samples, title = samples[:, nearest], f"Per-dot: likelihood peaks at κ = {KAPPAS[nearest]}"
+    title, samples = bank._decoded(kappa)
     ax = style.axes(ax, _ERROR, "Probability (per deg)", title)
     rows = zip(bank.coherences, samples, style.colours(len(samples)), strict=True)
     for coherence, decoded, colour in rows:

@@ -29,14 +29,14 @@ def bank(
     force: Force = False,
 ) -> None:
     """Build a likelihood bank, or find it in the cache."""
-    from likelihoods.kinds import build_bank
+    from likelihoods.bank import kind_of_bank
     from motionsim._support.files import refuse_overwrite
 
     if out:
         refuse_overwrite(out, force)
     with working(scheduler):
-        options = {"samples": samples, "seed": running.seed} | running.resources
-        built = build_bank(kind, assumptions.setup(), coherences(coherence) or [], **options)
+        options = running.banks(assumptions.setup(), samples, running.seed)
+        built = kind_of_bank(kind)._build(coherences(coherence) or [], options)
     if out:
         built.save(out)
     show(built.summary().round(3))
@@ -71,6 +71,7 @@ def inspect(
     for path in paths:
         try:
             opened = open_bank(path)
-            say(f"{path.name}  {path.stat().st_size / 1e6:.1f} MB  {opened}  {opened.changes()}")
+            changes = " ".join(map("=".join, opened.changes().items()))
+            say(f"{path.name}  {path.stat().st_size / 1e6:.1f} MB  {opened}  {changes}")
         except InputError as error:
             say(error)

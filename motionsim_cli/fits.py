@@ -36,7 +36,7 @@ FIT_TABLES = ("fits", "parameters", "comparison")
 def _summary(result: "FitResult", reference: str | None = None) -> "pd.DataFrame":
     from observers.results.compare import HEADLINE_COLUMNS
 
-    if len(result.observers) == 1 or len(result.trials.subjects) == 1:
+    if len(result.observers) == 1 or result.table["subject"].nunique() == 1:
         return result.summary()
     table = result.comparison(reference).query("criterion != 'bic'")
     return table[HEADLINE_COLUMNS].round(1)
@@ -55,7 +55,7 @@ def demo(
 
     check_folder(out, force, [*FIT_TABLES, "simulated_trials"])
     with working():
-        result = demo(assumptions.setup(), running.seed, **running.resources)
+        result = demo(running.banks(assumptions.setup(), None, running.seed), running.seed)
     report = fit_report(result, with_stimulus=True)
     report.title = "A demonstration on simulated subjects"
     report.tables["simulated_trials"] = result.trials.as_saved()
@@ -63,7 +63,7 @@ def demo(
 
 
 def fit(
-    trials: Annotated[list[Path], Argument(help="CSV, TSV, gzip, Excel or raw .mat files.")],
+    trials: Annotated[list[Path], Argument(help="Text, workbook, JSON or MATLAB files.")],
     observer: Annotated[list[str], OBSERVERS],
     reading: Reading,
     fitting: Fitting,
@@ -120,6 +120,7 @@ def simulate(
     from motionsim._support.files import refuse_overwrite
     from observers import paper_design
     from observers.parameter_files import read_parameters
+    from observers.studies.fits import check_banks
 
     refuse_overwrite(out, force)
     chosen, *others = named_observers([observer], bank, assumptions)
@@ -130,7 +131,11 @@ def simulate(
         reading.read(like, assumptions.config) if like else paper_design(n_trials, running.seed)
     )
     with working():
-        chosen = chosen.with_bank(design, assumptions.setup(), samples, **running.resources)
+        banks = running.banks(assumptions.setup(), samples, None)
+        check_banks([chosen], design, banks)
+        chosen = chosen.with_bank(design, banks)
         simulated = chosen.simulate(design, parameters, running.seed)
     simulated.save(out)
     say(f"Wrote {len(simulated):,} trials, simulated from {chosen.name}, to {out}")
+    if shown := chosen.stimulus():
+        say(f"It saw {shown}.")

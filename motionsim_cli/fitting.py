@@ -27,6 +27,15 @@ class Fitting:
         list[str] | None,
         Option(metavar="NAME=LOW:HIGH", help="Bound a parameter: kappa_motor=5:100."),
     ] = None
+    per: Annotated[
+        list[str] | None,
+        Option(
+            metavar="PARAMETER=COLUMN",
+            help="Fit a value for each level of a column: lapse=session. Join columns with commas; "
+            "none shares one value. Repeatable.",
+        ),
+    ] = None
+    pool: Annotated[bool, Option("--pool", help="Make one fit to all subjects together.")] = False
     per_condition: Annotated[
         bool, Option("--per-condition", help="Fit each coherence and prior separately.")
     ] = False
@@ -56,6 +65,7 @@ class Fitting:
             if text.count(":") != 1:
                 raise mistake(f'--bound is "{key}={text}"; expected NAME=LOW:HIGH.')
             bounds[key] = tuple(number("--bound", end) for end in text.split(":"))
-        same = ("optimizer", "starts", "per_condition", "folds", "samples", "bank_seed")
+        same = ("optimizer", "starts", "pool", "per_condition", "folds", "samples", "bank_seed")
         given = {name: value for name in same if (value := getattr(self, name)) is not None}
+        given["per"] = pairs("--per", "PARAMETER=COLUMN", self.per)
         return given | {"fixed": fixed, "bounds": bounds, "seed": running.seed} | running.resources

@@ -44,7 +44,8 @@ Prior, von Mises by default
 """
 OBSERVERS = Option(metavar="LIST", help="Observers, named as below.")
 Banks = Annotated[
-    list[Path] | None, Option("--bank", metavar="FILE.h5", help="Use this bank; build none.")
+    list[Path] | None,
+    Option("--bank", metavar="FILE.h5", help="Use this bank; build none. Repeatable."),
 ]
 Params = Annotated[
     Path | None,
@@ -66,19 +67,14 @@ def named_observers(
     from observers import Observer
     from observers.observer import as_observers
 
-    observers, banks = as_observers(names), {}
-    sources = {observer.structure.source for observer in observers} - {None}
-    for path in paths or []:
-        bank = open_bank(path)
-        if bank.kind not in sources or bank.kind in banks:
-            raise mistake(
-                f"No observer would use {path}. Give one bank of a kind, "
-                f"and add +{bank.kind} to an observer."
-            )
-        banks[bank.kind] = bank
-    if assumptions.given and not sources - banks.keys():
-        say(
-            "Note: no bank is built for these observers, so the settings have no effect.",
-            error=True,
-        )
-    return [Observer(each.name, banks.get(each.structure.source or "")) for each in observers]
+    observers, banks = as_observers(names), {path: open_bank(path) for path in paths or []}
+    kinds = {observer.structure.source.bank for observer in observers} - {None}
+    for path, bank in banks.items():
+        if type(bank) not in kinds:
+            raise mistake(f"No observer would use {path}. Add +{bank.kind} to an observer.")
+    if assumptions.changes() and not kinds:
+        say("Note: these observers have no bank, so the settings have no effect.", error=True)
+    return [
+        Observer(each.name, [b for b in banks.values() if type(b) is each.structure.source.bank])
+        for each in observers
+    ]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 if TYPE_CHECKING:
+    from likelihoods import BankOptions
     from motionsim import Setup
 
 Force = Annotated[bool, Option("--force", help="Replace earlier results.")]
@@ -86,7 +87,7 @@ class Running:
     ] = None
     plugin: Annotated[
         list[Path] | None,
-        Option(metavar="FILE.py", help="Run this file first, to add rules, priors or profiles."),
+        Option(metavar="FILE.py", help="Run this file first, to add pieces of your own."),
     ] = None
 
     def __post_init__(self) -> None:
@@ -101,6 +102,11 @@ class Running:
     @property
     def resources(self) -> dict[str, Any]:
         return {"jobs": self.jobs, "cache": self.cache}
+
+    def banks(self, setup: "Setup", samples: int | None, seed: int | None) -> "BankOptions":
+        from likelihoods import BankOptions
+
+        return BankOptions(setup, samples, seed, self.jobs, self.cache)
 
 
 @dataclass
@@ -120,10 +126,6 @@ class Assumptions:
         list[str] | None,
         Option(metavar="KEY=VALUE", help="Change a setting, such as dots.speed=4. Repeatable."),
     ] = None
-
-    @property
-    def given(self) -> bool:
-        return bool(self.preset or self.config or self.set)
 
     def changes(self) -> dict[str, Any]:
         """The preset, then the file, then each --set."""

@@ -92,6 +92,8 @@ def reproduce(
     from observers.studies.paper.reproduction import reproduce
 
     setup, keywords = assumptions.setup(), fitting.keywords(running)
+    if fitting.pool:
+        raise mistake("reproduce compares subjects, as the papers did; leave out --pool.")
     if fitting.per_condition:
         raise mistake(
             "reproduce makes Chan's per-condition fits itself; leave out --per-condition."

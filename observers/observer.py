@@ -1,22 +1,23 @@
-"""An observer: its structure, and the bank that it draws evidence from."""
+"""An observer: its structure, and the banks that it draws evidence from."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from likelihoods import Bank
-from likelihoods.evidence import Evidence, VonMisesEvidence
-from likelihoods.kinds import build_bank
-from motionsim import InputError, Setup
+from likelihoods import Bank, BankOptions
+from likelihoods.evidence import Changes, Evidence, Source
+from likelihoods.supply import banks_for, matching_banks
+from motionsim import InputError
 from motionsim.circular import BINS, Array
-from observers.prediction.design import Design, Values
-from observers.prediction.model import Model
-from observers.structure import Structure
+from motionsim.parallel import one_blas_thread
+from observers.pipeline.structure import Structure
+from observers.prediction.design import Design, stimuli_of
+from observers.prediction.predictor import Predictor
+from observers.prediction.simulation import simulate_responses
+from observers.prediction.values import Parameters, assigned, resolve
 from observers.trials import Trials
-from observers.values import Parameters, resolve
 
 PUBLISHED = (
     "switching",
@@ -39,88 +40,174 @@ PUBLISHED = (
     "bayes-map+motion-energy",
     "bayes-mean+motion-energy",
 )
+"""The 19 observers of Laquitaine & Gardner (2018) and Chan (2024), which `published` stands for."""
+
+
+DEFAULT_STIMULUS = "this is only the default stimulus, that of Laquitaine & Gardner (2018)"
 
 
 class Observer:
-    """A rule, then any modifiers: `switching`, `bayes-mean+per-dot+tailed`.
+    """A model of one person, which predicts, scores and simulates responses.
 
-    `evidence` is the bank to use. Without one, a stimulus-derived observer gets the default bank.
+    Args:
+        name: A rule, then any modifiers: `switching`, `bayes-mean+per-dot+tailed`.
+        evidence: The bank to use, or one for each setting of the dots in the trials. Without any,
+            banks of the default stimulus are built when they are needed.
+        per: For a parameter, the column whose every level has a value of its own, as in
+            `{"kappa_motor": "session"}`. A table of parameters says this itself.
+
+    Example:
+        >>> from observers import paper_design
+        >>> values = {"kappa_evidence": 9, "kappa_prior": 2, "kappa_motor": 40, "lapse": 0.02}
+        >>> observer = Observer("bayes-mean")
+        >>> trials = observer.simulate(paper_design(100), values)
+        >>> observer.predict(trials, values).shape
+        (100, 360)
     """
 
-    def __init__(self, name: str, evidence: Bank | None = None) -> None:
-        if evidence and evidence.kind not in name.split("+"):
-            name += f"+{evidence.kind}"
-        self.structure, self.bank = Structure.parse(name), evidence
+    def __init__(
+        self,
+        name: str,
+        evidence: Bank | Sequence[Bank] | None = None,
+        per: Mapping[str, str] | None = None,
+    ) -> None:
+        self.given = [evidence] if isinstance(evidence, Bank) else list(evidence or ())
+        self.structure, self.per = Structure.parse(name), dict(per or {})
+        for bank in self.given:
+            if not isinstance(bank, self.structure.source.bank or ()):
+                self.structure = Structure.parse(f"{self.name}+{bank.kind}")
+        self.banks: dict[Changes, Bank] = {}
+        self._options, self._evidence = BankOptions(), dict[str, Evidence]()
 
     @property
     def name(self) -> str:
+        """The name, with its words in the order of the pipeline."""
         return self.structure.name
 
-    def with_bank(
-        self,
-        trials: Trials,
-        setup: Setup | None = None,
-        samples: int | None = None,
-        seed: int = 0,
-        jobs: int | None = None,
-        cache: str | Path | None = None,
-    ) -> "Observer":
-        """This observer with a bank for every coherence in the trials, built if it has none."""
-        self.structure.check(trials)
-        ready, coherences = copy(self), trials.levels("coherence")
-        if self.structure.source and not self.bank:
-            options = {"samples": samples, "seed": seed, "jobs": jobs, "cache": cache}
-            ready.bank = build_bank(self.structure.source, setup or Setup(), coherences, **options)
-        ready.evidence_for(ready.structure).require(coherences)
+    @property
+    def bank(self) -> Bank | None:
+        """The bank that it uses, or the first of them."""
+        return next(iter([*self.banks.values(), *self.given]), None)
+
+    def with_bank(self, trials: Trials, options: BankOptions | None = None) -> "Observer":
+        """This observer with a bank for every stimulus in the trials.
+
+        Args:
+            trials: Their coherences and `dots.` columns say which banks are needed.
+            options: How to build banks, if the observer has none yet.
+
+        Returns:
+            A copy that is ready for these trials.
+        """
+        source, stimuli = self.structure.suited_to(trials).source, stimuli_of(trials)[0]
+        ready = copy(self)
+        if options and not self.banks:
+            ready._options = options
+        if source.bank and self.given:
+            ready.banks = matching_banks(self.given, stimuli)
+        elif source.bank:
+            ready.banks = banks_for(source, stimuli, ready._options, self.banks)
+        if ready.banks != self.banks:
+            ready._evidence = {}
         return ready
 
-    def evidence_for(self, structure: Structure) -> Evidence:
-        """The source for this observer, or for one nested in it."""
-        return self.bank.source(structure.noise) if self.bank else VonMisesEvidence()
+    def stimulus(self) -> str:
+        """What its banks were shown, in words; empty if it has none."""
+        if not (banks := list(self.banks.values()) or self.given):
+            return ""
+        varied = sorted({key for changes in self.banks for key, _ in changes})
+        changed = [
+            f"{k}={v}"
+            for k, v in banks[0].changes().items()
+            if k.startswith("dots.") and k not in varied
+        ]
+        shown = banks[0].stimulus()
+        if varied:
+            shown = (
+                f"{len(banks)} stimuli that differ in {', '.join(varied)}, the first being {shown}"
+            )
+        if changed or varied:
+            return f"{shown}; {', '.join([*changed, 'other settings are the defaults'])}"
+        return f"{shown}; {DEFAULT_STIMULUS}"
 
-    def models(
-        self, trials: Trials, parameters: Parameters | None
-    ) -> Iterable[tuple[Array, Model, Values]]:
-        """For each subject: the rows of their trials, their model and their parameters' values."""
-        evidence = self.with_bank(trials).evidence_for(self.structure)
-        rows = trials.table.groupby("subject").indices
-        for (subject,), own in trials.split("subject"):
-            design = Design.of(own, self.structure.learning)
-            values = resolve(self.structure, design, subject, parameters)
-            yield rows[subject], Model(self.structure, evidence, design), values
+    def _evidence_of(self, source: Source) -> Evidence:
+        """For its own source, or for that of an observer nested in it."""
+        if source.name not in self._evidence:
+            self._evidence[source.name] = source.build(self.banks)
+        return self._evidence[source.name]
 
+    def _predictors(
+        self, trials: Trials, parameters: Parameters | None, responses: bool = True
+    ) -> Iterator[tuple[Array, Predictor, dict[str, Array]]]:
+        """For each set of values: the rows of its trials, their predictor, and the values."""
+        evidence = self.with_bank(trials)._evidence_of(self.structure.source)
+        for rows, own, given, per in assigned(self.structure, trials, parameters):
+            design = Design(self.structure, own, per | self.per, responses=responses)
+            yield rows, Predictor(design, evidence), resolve(design, given)
+
+    @one_blas_thread()
     def predict(self, trials: Trials, parameters: Parameters | None = None) -> Array:
-        """Each trial's distribution of estimates, as (trial, bin)."""
+        """Each trial's distribution of responses, given any earlier ones that it remembers.
+
+        Args:
+            trials: The stimuli.
+            parameters: Values by name, or a table like `FitResult.parameters`. By default,
+                typical ones.
+
+        Returns:
+            Probabilities as (trial, bin). There are 360 bins to a period, so for directions a bin
+            is a degree. A choice's probability lies in its option's bin.
+        """
         masses = np.empty((len(trials), BINS))
-        for rows, model, values in self.models(trials, parameters):
-            masses[rows] = model.distributions(values)[model.design.case_of_trial]
+        for rows, predictor, values in self._predictors(trials, parameters, responses=False):
+            masses[rows] = predictor.distributions(values)[predictor.term_of_trial]
         return masses
 
+    @one_blas_thread()
     def log_likelihood(self, trials: Trials, parameters: Parameters | None = None) -> float:
-        return sum(
-            float(model.design.counts() @ model.log_probabilities(values))
-            for _, model, values in self.models(trials, parameters)
-        )
+        """How well it predicts the trials' responses.
 
+        Args:
+            trials: The stimuli and responses.
+            parameters: As for `predict`.
+
+        Returns:
+            The natural logarithm of their probability.
+        """
+        return sum(each.log_likelihood(v) for _, each, v in self._predictors(trials, parameters))
+
+    @one_blas_thread()
     def simulate(
         self, trials: Trials, parameters: Parameters | None = None, seed: Any = 0
     ) -> Trials:
-        """The same trials with this observer's estimates. Parameters default to typical ones."""
-        draws, estimates = np.random.default_rng(seed).random(len(trials)), np.empty(len(trials))
-        for rows, model, values in self.models(trials, parameters):
-            cumulative = model.distributions(values).cumsum(axis=1)
-            cumulative += np.arange(len(cumulative))[:, None] - cumulative[:, -1:] + 1
-            case = model.design.case_of_trial
-            estimates[rows] = np.searchsorted(cumulative.ravel(), case + draws[rows]) - BINS * case
-        table = trials.table.assign(estimate=estimates.clip(0, BINS - 1) * trials.period / BINS)
-        note = f"These trials are simulated, from {self.name}."
-        return Trials(table, trials.period, trials.has_prior, trials.has_blocks, notes=(note,))
+        """Draw a response to each trial.
+
+        Args:
+            trials: The stimuli.
+            parameters: As for `predict`.
+            seed: Of the random numbers.
+
+        Returns:
+            The same trials with this observer's responses.
+        """
+        generator, note = (
+            np.random.default_rng(seed),
+            f"These trials are simulated, from {self.name}.",
+        )
+        draws, responses = generator.random(len(trials)), np.empty(len(trials))
+        blank = trials.with_estimates(trials.table["estimate"], note)
+        for rows, predictor, values in self._predictors(blank, parameters, responses=False):
+            responses[rows] = simulate_responses(predictor, values, draws[rows], generator)
+        return trials.with_estimates(responses, note)
 
     def __repr__(self) -> str:
         return f"Observer({self.name!r}{f', evidence={self.bank!r}' if self.bank else ''})"
 
 
-def as_observers(observers: str | Observer | Iterable[str | Observer]) -> list[Observer]:
+Observers = str | Observer | Iterable[str | Observer]
+
+
+def as_observers(observers: Observers) -> list[Observer]:
     """Observers from names, comma-separated lists and `published`, each once."""
     found: dict[str, Observer] = {}
     for entry in [observers] if isinstance(observers, str | Observer) else observers:
@@ -134,7 +221,8 @@ def as_observers(observers: str | Observer | Iterable[str | Observer]) -> list[O
         else:
             listed = [entry]
         for observer in listed:
-            if found.setdefault(observer.name, observer).bank is not observer.bank:
+            first = found.setdefault(observer.name, observer)
+            if (first.given, first.per) != (observer.given, observer.per):
                 raise InputError(f"Two observers are called {observer.name}; fit them separately.")
     if not found:
         raise InputError("No observer was named; try switching, or published.")

@@ -11,43 +11,59 @@ from typing import Literal
 
 import numpy as np
 
-from likelihoods.curves import Conditions, Curves, Statistic
-from motionsim.circular import Array
-from observers.parameters import Parameter
+from likelihoods import Parameter
+from likelihoods.curves import Curves, Queries, Statistic
+from motionsim._support.errors import InputError, check_word, unknown
+from motionsim.circular import Array, von_mises
 
 
 @dataclass(frozen=True)
 class ReadOut:
-    """One way to a percept, and what it depends on."""
+    """One way to a percept. Make your own with `of_posterior`."""
 
-    percepts: Callable[[Curves, Conditions], Array]
+    percepts: Callable[[Curves, Queries], Array]
+    """The distribution of the percept for each query."""
     uses_evidence: bool = True
+    """Whether it depends on the stimulus."""
     uses_prior: Literal["shape", "mean"] | None = "shape"
+    """How much of the prior it depends on."""
+    rotates: bool = True
+    """Whether turning the prior and the stimulus together only turns the percept."""
 
     @classmethod
     def of_posterior(cls, statistic: Statistic) -> "ReadOut":
-        """From a function that maps posteriors (curve, bin) to directions in degrees."""
-        return cls(lambda curves, conditions: curves.read(statistic, conditions))
+        """A read-out that is any function of the posterior. It need have no symmetry.
+
+        Args:
+            statistic: Maps posteriors (curve, bin), each summing to 1, to directions in degrees.
+
+        Returns:
+            The read-out, for use in a `rule`.
+        """
+        angles = np.asarray(statistic(von_mises([10, 200, 300], 3)))
+        if angles.shape != (3,) or angles.dtype.kind not in "fiu" or not np.isfinite(angles).all():
+            raise InputError("A read-out must map posteriors (curve, bin) to one direction each.")
+        return cls(lambda curves, queries: curves.read(statistic, queries), rotates=False)
 
 
-def _peak(curves: Curves, conditions: Conditions) -> Array:
-    return curves.peak(conditions.directions)
+def _peak(curves: Curves, queries: Queries) -> Array:
+    return curves.peak(queries)
 
 
-def _mode(curves: Curves, conditions: Conditions) -> Array:
-    return curves.mode(conditions)
+def _mode(curves: Curves, queries: Queries) -> Array:
+    return curves.mode(queries)
 
 
-def _mean(curves: Curves, conditions: Conditions) -> Array:
-    return curves.mean(conditions)
+def _mean(curves: Curves, queries: Queries) -> Array:
+    return curves.mean(queries)
 
 
-def _sample(curves: Curves, conditions: Conditions) -> Array:
-    return curves.sample(conditions)
+def _sample(curves: Curves, queries: Queries) -> Array:
+    return curves.sample(queries)
 
 
-def _prior(curves: Curves, conditions: Conditions) -> Array:
-    return np.exp(conditions.log_priors)[conditions.which]
+def _prior(curves: Curves, queries: Queries) -> Array:
+    return np.exp(queries.log_priors)[queries.priors]
 
 
 likelihood_peak = ReadOut(_peak, uses_prior=None)
@@ -111,14 +127,38 @@ def rule(
     parameters: Sequence[Parameter] = (),
     nests: Mapping[str, Mapping[str, float]] | None = None,
 ) -> Callable[[Mix], Mix]:
-    """Register a function that gives each read-out's probability.
+    """Register `function(strengths)`, which gives each read-out's probability, as a rule.
 
-    `nests` names the rules that this one becomes at certain values of its parameters. Fits start
-    from their optima too.
+    `strengths` has `kappa_prior`, `kappa_evidence` and the rule's own parameters, each with a
+    value for every trial.
+
+    Args:
+        name: The first word in observers' names.
+        parameters: What is fitted, besides the evidence and the prior.
+        nests: The rules that this one becomes, each with the values at which it does. Fits start
+            from their optima too.
+
+    Returns:
+        A decorator, which checks that the probabilities sum to 1.
     """
+    check_word(name)
+    for other in (nests or {}).keys() - RULES.keys():
+        raise unknown("nested rule", other, RULES)
 
     def register(function: Mix) -> Mix:
-        RULES[name] = Rule(name, function, tuple(parameters), nests or {})
+        added = Rule(name, function, tuple(parameters), nests or {})
+        known = ["kappa_prior", "kappa_evidence", *(parameter.name for parameter in parameters)]
+        for strength in set(added.strengths) - set(known):
+            raise unknown(f'strength in the rule "{name}",', strength, known)
+        for unused in set(known[2:]) - set(added.strengths):
+            raise InputError(f'The rule "{name}" never uses its parameter {unused}.')
+        mixture = function(_Probe({each.name: np.full(1, each.middle) for each in parameters}))
+        if not all(isinstance(each, ReadOut) for each in mixture):
+            raise InputError(f'The rule "{name}" must return a probability for each ReadOut.')
+        weights = np.array([np.mean(weight) for weight in mixture.values()])
+        if weights.min() < 0 or not np.isclose(weights.sum(), 1):
+            raise InputError(f'The weights of the rule "{name}" must sum to 1, with none negative.')
+        RULES[name] = added
         return function
 
     return register

@@ -1,6 +1,6 @@
 """Banks of motion-energy responses to random dots."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,11 +8,18 @@ from typing import TYPE_CHECKING
 import h5py
 import numpy as np
 
-from likelihoods.bank import PAPER_COHERENCES, Bank, checked_levels, chunks, precision
-from likelihoods.evidence import GROUPS
-from likelihoods.motion_energy.decoded import NOISE_LEVELS, DecodedEvidence
+from likelihoods.bank import (
+    PAPER_COHERENCES,
+    Bank,
+    BankOptions,
+    checked_levels,
+    chunks,
+    evenly_spread,
+    precision,
+)
+from likelihoods.motion_energy.density import Density
 from likelihoods.store import cached_bank
-from motionsim import DotField, FilterBank
+from motionsim import DotField, FilterBank, Setup
 from motionsim._support import limits
 from motionsim.circular import (
     BINS,
@@ -24,7 +31,7 @@ from motionsim.circular import (
     nearest_bin,
     rotate,
 )
-from motionsim.filtering.decoders import decode, decoder_fingerprint, registered
+from motionsim.filtering.decoders import DECODERS, decode, decoder_fingerprint, registered
 from motionsim.filtering.profiles import PROFILES, Profile, fingerprint
 from motionsim.filtering.responses import prepare
 from motionsim.filtering.rotation import check_rotatable, templates_for
@@ -38,24 +45,35 @@ SAMPLES = 20_000
 _BASELINE_SAMPLES = 100
 _DOTS_AT_ONCE = 200_000
 _READ_AT_ONCE = 5_000
-_GOLDEN_ANGLE = 180 * (3 - np.sqrt(5))
 
 
 class MotionEnergyBank(Bank):
-    """`evidence` is the decoded direction in degrees, as (coherence, sample)."""
+    """Every filter's response to each stimulus.
+
+    `evidence` is the decoded direction in degrees, as (coherence, sample).
+    """
 
     kind = "motion-energy"
+    explanation = (
+        "Each stimulus moves at 0°, passes through the filters and is decoded. The likelihood of "
+        "+motion-energy is the smoothed density of decoded directions, shifted to the evidence."
+    )
 
-    def __init__(self, path: str | Path) -> None:
-        super().__init__(path)
-        self._sources: dict[bool, DecodedEvidence] = {}
+    @classmethod
+    def _build(cls, coherences: Sequence[float], options: BankOptions) -> "MotionEnergyBank":
+        setup, sizes = options.setup, (options.samples, options.seed or 0)
+        return motion_energy_bank(
+            setup.dots, setup.filters, coherences, *sizes, options.jobs, options.cache
+        )
 
     @property
     def dots(self) -> DotField:
+        """The stimulus."""
         return DotField(**self.settings["dots"])
 
     @property
     def filters(self) -> FilterBank:
+        """The filters that watched it."""
         return FilterBank(**self.settings["filters"])
 
     @property
@@ -64,12 +82,33 @@ class MotionEnergyBank(Bank):
         with self._reopened() as file:
             return file["responses"][:]
 
+    def _shows(self, changes: Mapping[str, str]) -> bool:
+        return Setup(self.dots).replace(changes).dots.describe() == self.dots.describe()
+
+    def _decoded(self, kappa: float) -> tuple[str, Array]:
+        return "Motion energy: decoded directions", self.evidence
+
+    def stimulus(self) -> str:
+        dots = self.dots
+        return (
+            f"{dots.count} dots of {dots.size:g}° in a {dots.aperture:g}° aperture, at "
+            f"{dots.speed:g}°/s for {dots.duration:.3g} s at {dots.frame_rate:g} Hz"
+        )
+
+    def _check_rotatable(self) -> None:
+        """A file from an earlier release may hold settings that are now refused."""
+        settings = self.settings["filters"]
+        if settings["profile"] in PROFILES and settings["decoder"] in DECODERS:
+            check_rotatable(self.dots, self.filters)
+
     def log_likelihoods(
         self, coherence: float, kappa: float = 1.5, samples: int | None = None
     ) -> Array:
-        source = self.source()
-        decoded = nearest_bin(self.evidence[source.level(coherence), :samples])
-        return rotate(source.curves(coherence, 0).log_density, decoded)
+        level = self._level(coherence)
+        counts, logs = self._histograms((0.0,), 1)[level, 0, 0], np.full(BINS, -np.log(BINS))
+        if coherence and np.ptp(counts):
+            logs = Density(counts, self.settings["filters"]["smoothing"]).log_masses
+        return rotate(logs, nearest_bin(self.evidence[level, :samples]))
 
     def summary(self) -> "pd.DataFrame":
         import pandas as pd
@@ -77,30 +116,24 @@ class MotionEnergyBank(Bank):
         rows = zip(self.coherences, self.evidence, strict=True)
         return pd.DataFrame({"coherence": level, **precision(decoded)} for level, decoded in rows)
 
-    def source(self, noise: bool = False) -> DecodedEvidence:
-        if noise not in self._sources:
-            settings = self.settings["filters"]
-            counts = np.zeros(
-                (len(self.coherences), len(NOISE_LEVELS) if noise else 1, GROUPS, BINS)
-            )
-            for level, decoded in self._noisy() if noise else enumerate(self.evidence[:, None]):
-                for node, group in np.ndindex(counts.shape[1:3]):
-                    counts[level, node, group] += histogram(decoded[node, group::GROUPS])
-            if settings["decoder"] == "winner-take-all":
-                # The winner stands for every direction nearer to it than to its neighbours.
-                cell = np.clip(
-                    180 / settings["directions"] + 0.5 - abs(difference(DEGREES, 0)), 0, 1
-                )
-                counts = convolve(counts, cell / cell.sum())
-            if not self.settings["dots"]["speed"]:  # still dots are the same in every direction
-                counts[:] = self.samples / GROUPS / BINS
-            key = self.checksum + "+noise" * noise
-            self._sources[noise] = DecodedEvidence(
-                key, self.coherences, counts, settings["smoothing"]
-            )
-        return self._sources[noise]
+    def _histograms(self, noise_levels: Sequence[float], groups: int) -> Array:
+        """Counts of decoded directions, as (coherence, noise level, group of samples, bin)."""
+        settings = self.settings["filters"]
+        counts = np.zeros((len(self.coherences), len(noise_levels), groups, BINS))
+        if not self.settings["dots"]["speed"]:  # still dots are the same in every direction
+            return counts + self.samples / groups / BINS
+        for level, decoded in (
+            self._noisy(noise_levels) if any(noise_levels) else enumerate(self.evidence[:, None])
+        ):
+            for node, group in np.ndindex(counts.shape[1:3]):
+                counts[level, node, group] += histogram(decoded[node, group::groups])
+        if settings["decoder"] == "winner-take-all":
+            # The winner stands for every direction nearer to it than to its neighbours.
+            cell = np.clip(180 / settings["directions"] + 0.5 - abs(difference(DEGREES, 0)), 0, 1)
+            counts = convolve(counts, cell / cell.sum())
+        return counts
 
-    def _noisy(self) -> Iterator[tuple[int, Array]]:
+    def _noisy(self, noise_levels: Sequence[float]) -> Iterator[tuple[int, Array]]:
         """Pieces of (noise level, sample) directions, with one draw of noise for all levels."""
         decoder = self.settings["filters"]["decoder"]
         with self._reopened() as file:
@@ -114,15 +147,14 @@ class MotionEnergyBank(Bank):
                         scale *= np.sqrt(responses[0, 0].size)
                         responses = np.einsum("ndst->nd", responses, dtype=float)[..., None, None]
                     noise = scale * generator.standard_normal(responses.shape)
-                    noisy = (responses + n * noise for n in NOISE_LEVELS)
+                    noisy = (responses + n * noise for n in noise_levels)
                     yield level, np.array([_evidence(r, decoder, templates, start) for r in noisy])
 
 
 def _evidence(responses: Array, decoder: str, templates: Array | None, first: int) -> Array:
     """Decoded directions. Responses that favour none are spread evenly round the circle."""
     decoded = decode(responses, decoder, templates)
-    evenly = (first + np.arange(len(decoded))) * _GOLDEN_ANGLE % 360
-    return np.where(np.isnan(decoded), evenly, decoded)
+    return np.where(np.isnan(decoded), evenly_spread(first, len(decoded)), decoded)
 
 
 def _responses(
@@ -151,7 +183,24 @@ def motion_energy_bank(
     jobs: int | None = None,
     cache: str | Path | None = None,
 ) -> MotionEnergyBank:
-    """Responses to `samples` stimuli (20,000 by default) a coherence; built once, then cached."""
+    """Run stimuli that move at 0° through the filters. A bank is built once, and then cached.
+
+    Args:
+        dots: The stimulus. By default, the paper's.
+        filters: By default, the paper's.
+        coherences: Each from 0 to 1.
+        samples: Stimuli at each coherence. By default, 20,000.
+        seed: Of the random numbers.
+        jobs: Cores to use. By default, all.
+        cache: The folder of banks. By default `$MOTIONSIM_CACHE`, else `./cache`.
+
+    Returns:
+        The bank.
+
+    Example:
+        >>> motion_energy_bank(coherences=[0.5], samples=100).responses.shape
+        (1, 100, 24, 2, 2)
+    """
     dots, filters = dots or DotField(), filters or FilterBank()
     samples = SAMPLES if samples is None else samples
     levels = checked_levels(coherences, samples, seed)

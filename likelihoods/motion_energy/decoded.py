@@ -1,62 +1,71 @@
 """Evidence whose likelihood is the density of decoded directions, with or without noise."""
 
-from collections.abc import Hashable, Sequence
-from copy import copy
+from collections.abc import Sequence
+from functools import partial
+from threading import Lock
+from typing import Any
 
 import numpy as np
+from cachetools import LRUCache, cached
 
-from likelihoods.curves import ShiftedCurves
-from likelihoods.evidence import GROUPS, Evidence, von_mises_curves
+from likelihoods.curves import Curves, FlatCurves, shifted
+from likelihoods.evidence import GROUPS, BankEvidence, Source, Stimulus, add_source
 from likelihoods.interpolation import stencil
+from likelihoods.motion_energy.bank import MotionEnergyBank
 from likelihoods.motion_energy.density import Density
+from likelihoods.parameter import Parameter, from_scale, to_scale
 from motionsim.circular import Array, log_normalise
 
-# Noise is a standard deviation, as a share of the mean response to incoherent dots.
-NOISE_SCALE, MOST_NOISE = 0.01, 30.0
-_NODES = np.linspace(0, np.arcsinh(MOST_NOISE / NOISE_SCALE), 26)
-NOISE_LEVELS = NOISE_SCALE * np.sinh(_NODES)
-
-_densities: dict[tuple[str, int, int], Density] = {}  # these outlive a task on a worker
-_refits: dict[tuple[str, int, int, int], Array] = {}
+# A standard deviation, as a share of the mean response to incoherent dots.
+NOISE = Parameter("noise", (0.02, 0.2), (0, 30), most=30, small=0.01, unit="share of mean response")
+_NODES = np.linspace(0, to_scale(NOISE, NOISE.most), 26)
 
 
-class DecodedEvidence(Evidence):
+class DecodedEvidence(BankEvidence):
     error_scale = (GROUPS - 1) / np.sqrt(GROUPS)  # the jackknife's
 
-    def __init__(self, key: str, coherences: Array, counts: Array, smoothing: float | None) -> None:
-        """`counts` is (coherence, noise level, group of samples, bin)."""
-        self.key, self.coherences = key, coherences
-        self.parameter = "noise" if counts.shape[1] > 1 else None
-        self._counts, self._smoothing = counts.astype(np.float32), smoothing
-        self._flat = np.ptp(counts, axis=(1, 2, 3)) == 0
-        self._left_out: int | None = None
+    def __init__(self, noise_levels: tuple[float, ...], banks: Any) -> None:
+        self._noise_levels = noise_levels
+        super().__init__(banks)
 
-    def _log_density(self, level: int, node: int) -> Array:
-        place, counts = (self.key, level, node), self._counts[level, node]
-        if len(_densities) + len(_refits) > 20_000:
-            _densities.clear()
-            _refits.clear()
-        if (density := _densities.get(place)) is None:
-            density = _densities[place] = Density(counts.sum(axis=0, dtype=float), self._smoothing)
-        if self._left_out is None:
+    def summarise(self, bank: MotionEnergyBank) -> Sequence[Any]:
+        bank._check_rotatable()
+        counts = bank._histograms(self._noise_levels, GROUPS).astype(np.float32)
+        return [(bank.checksum, each, bank.settings["filters"]["smoothing"]) for each in counts]
+
+    def _place(self, stimulus: Stimulus, node: int) -> tuple[Any, ...]:
+        return self.summaries[stimulus][0], stimulus.coherence, node
+
+    @cached(LRUCache(2_000), _place, Lock())
+    def _density(self, stimulus: Stimulus, node: int) -> Density:
+        _, counts, smoothing = self.summaries[stimulus]
+        return Density(counts[node].sum(axis=0, dtype=float), smoothing)
+
+    @cached(LRUCache(20_000), lambda self, *at: (*self._place(*at), self.group), Lock())
+    def _log_density(self, stimulus: Stimulus, node: int) -> Array:
+        density = self._density(stimulus, node)
+        if self.group is None:
             return density.log_masses
-        if (refit := _refits.get((*place, self._left_out))) is None:
-            kept = np.delete(counts, self._left_out, axis=0).sum(axis=0, dtype=float)
-            refit = _refits[*place, self._left_out] = density.refit(kept)
-        return refit
+        kept = np.delete(self.summaries[stimulus][1][node], self.group, axis=0)
+        return density.refit(kept.sum(axis=0, dtype=float))
 
-    def curves(self, coherence: Hashable, value: float) -> ShiftedCurves:
-        level = self.level(coherence)
-        if coherence == 0 or self._flat[level]:
-            return von_mises_curves(0)
-        if not self.parameter:
-            return ShiftedCurves(self._log_density(level, 0))
-        first, weights = stencil(np.arcsinh(value / NOISE_SCALE) / _NODES[1], len(_NODES))
-        nodes = [self._log_density(level, first + step) for step in range(4)]
-        return ShiftedCurves(log_normalise(weights @ np.array(nodes)))
+    def curves_of(self, stimulus: Stimulus, *_: Any, **values: Any) -> Curves:
+        if stimulus.coherence == 0 or not np.ptp(self.summaries[stimulus][1][0]):
+            return FlatCurves()
+        if "noise" not in values:
+            return shifted(self._log_density(stimulus, 0))
+        first, weights = stencil(float(to_scale(NOISE, values["noise"])) / _NODES[1], len(_NODES))
+        nodes = [self._log_density(stimulus, first + step) for step in range(4)]
+        return shifted(log_normalise(weights @ np.array(nodes)))
 
-    def replicates(self) -> Sequence[Evidence]:
-        replicates = [copy(self) for _ in range(GROUPS)]
-        for group, replicate in enumerate(replicates):
-            replicate._left_out = group
-        return replicates
+
+add_source(Source("motion-energy", partial(DecodedEvidence, (0.0,)), bank=MotionEnergyBank))
+add_source(
+    Source(
+        "motion-energy+noise",
+        partial(DecodedEvidence, tuple(from_scale(NOISE, _NODES))),
+        (NOISE,),
+        MotionEnergyBank,
+        nests={"motion-energy": {"noise": 0}},
+    )
+)

@@ -19,3 +19,9 @@ def unknown(kind: str, name: object, choices: Iterable[object]) -> UnknownNameEr
     hint = f' Did you mean "{nearest[0]}"?' if nearest else ""
     listed = ", ".join(names[:30]) + (", …" if len(names) > 30 else "")
     return UnknownNameError(f'Unknown {kind} "{name}".{hint} Choose from: {listed or "(none)"}.')
+
+
+def check_word(name: str) -> None:
+    """Refuse a plug-in's name that could not be a word in the name of an observer."""
+    if not name or set(name) & set("+, ") or name == "published":
+        raise InputError(f'"{name}" cannot be a word in a name; leave out +, commas and spaces.')

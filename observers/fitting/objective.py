@@ -1,13 +1,15 @@
 """The log-likelihood as a function of the free parameters, with its derivatives."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from copy import copy
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from motionsim._support.jit import summing_kernel
 from motionsim.circular import Array
 from observers.fitting.space import Space
-from observers.prediction.model import Model
+from observers.prediction.predictor import Predictor
 
 
 class Slope(NamedTuple):
@@ -45,53 +47,88 @@ def _accumulate(scores: Array, entries: Array, counts: Array, size: int) -> tupl
     return gradient, information
 
 
-class Objective:
-    def __init__(self, model: Model, space: Space, counts: Array, nudge: float = 1e-6) -> None:
-        self.model, self.space, self._counts, self._nudge = model, space, counts, nudge
-        self.lower, self.upper = space.lower, space.upper
-        self.evaluations = 0
-        pieces = zip(space.parameters, space.slices, strict=True)
-        self._families = [(parameter, own) for parameter, own in pieces if space.free[own].any()]
-        self._entries = np.array(
-            [own.start + model.design.condition_of_case(p) for p, own in self._families]
-        )
-        self._last: tuple[bytes, Array, Array] | None = None
+class Family(NamedTuple):
+    """Entries of one parameter that can move together, since no case depends on two of them."""
 
-    def _at(self, position: Array) -> tuple[Array, Array]:
-        if self._last is None or self._last[0] != position.tobytes():
-            flat = self.space.flat_values(position)
-            logs = self.model.log_probabilities(self.space.unflatten(flat))
-            self._last = position.tobytes(), flat, logs
-            self.evaluations += 1
-        return self._last[1:]
+    name: str
+    first: int
+    """The parameter's first entry."""
+    moving: Array
+    """Which of its conditions."""
+    entry_of_case: Array
+
+
+def _families(predictor: Predictor, space: Space) -> Iterator[Family]:
+    """Later stages come first, as they need the earlier ones' results that are remembered."""
+    design = predictor.design
+    coupled = design.structure.evidence_parameters if design.structure.source.coupled else []
+    for parameter, own in zip(space.parameters[::-1], space.slices[::-1], strict=True):
+        level, conditions = design.level_of_case[parameter.name], np.arange(own.stop - own.start)
+        stride = len(conditions) if parameter in coupled else parameter.components or 1
+        for offset in range(stride):
+            if (moving := (conditions % stride == offset) & space.free[own]).any():
+                entries = own.start + offset + stride * level * (parameter not in coupled)
+                yield Family(parameter.name, own.start, moving, entries)
+
+
+class Objective:
+    def __init__(self, predictor: Predictor, space: Space, nudge: float = 1e-6) -> None:
+        self.predictor, self.space, self._nudge = predictor, space, nudge
+        self.lower, self.upper = space.lower, space.upper
+        self._families = list(_families(predictor, space))
+        self._shared: dict[str, Any] = {"evaluations": 0}  # with copies that have other bounds
+
+    @property
+    def evaluations(self) -> int:
+        return self._shared["evaluations"]
+
+    def within(self, lower: Array, upper: Array) -> "Objective":
+        other = copy(self)
+        other.lower, other.upper = lower, upper
+        return other
+
+    def _at(self, position: Array) -> dict[str, Any]:
+        """What is known of this position, if it was the last."""
+        if self._shared.get("position") != position.tobytes():
+            values = self.space.values(position)
+            probabilities = self.predictor.probabilities(values)
+            self._shared.update(
+                position=position.tobytes(), values=values, probabilities=probabilities, slope=None
+            )
+            self._shared["evaluations"] += 1
+        return self._shared
 
     def value(self, position: Array) -> float:
-        return float(self._counts @ self._at(position)[1])
+        return float(self.predictor.counts @ np.log(self._at(position)["probabilities"]))
 
-    def _changes(self, position: Array, moves: Array) -> Array:
-        """(parameter, case): the change in log probability when only that parameter moves.
-
-        Each trial depends on one condition of a parameter, so one evaluation serves them all.
-        """
-        flat, logs = self._at(position)
-        values, moved = self.space.unflatten(flat), self.space.values(position + moves)
-        changes = np.empty((len(self._families), len(logs)))
-        for family, (parameter, _) in enumerate(self._families):
-            changed = values | {parameter.name: moved[parameter.name]}
-            np.subtract(self.model.log_probabilities(changed), logs, changes[family])
-        self.evaluations += len(changes)
-        return changes
+    def _ratios(self, position: Array, moves: Array) -> tuple[Array, Array]:
+        """(move, term): how each term's probability changes, and the entry that changed it."""
+        known, moved = self._at(position), self.space.values(position + moves)
+        values, changed, entries = known["values"], [], []
+        for name, first, moving, entry_of_case in self._families:
+            others = values | {name: np.where(moving, moved[name], values[name])}
+            for probabilities, conditions in self.predictor.by_condition(
+                values, others, name, entry_of_case - first
+            ):
+                changed.append(probabilities)
+                entries.append(first + conditions)
+        self._shared["evaluations"] += len(self._families)
+        return np.array(changed) / known["probabilities"], np.array(entries)
 
     def gains(self, position: Array, moves: Array) -> Array:
         """What each coordinate's move would gain on its own."""
-        changes, free = self._changes(position, moves) * self._counts, self.space.free
-        return np.bincount(self._entries.ravel(), changes.ravel(), len(free))[free]
+        (ratios, entries), free = self._ratios(position, moves), self.space.free
+        changes = np.log(ratios) * self.predictor.counts
+        return np.bincount(entries.ravel(), changes.ravel(), len(free))[free]
 
     def slope(self, position: Array) -> Slope:
-        steps = np.where(position + self._nudge > self.upper, -self._nudge, self._nudge)
-        changes, free = self._changes(position, steps), self.space.free
-        np.expm1(changes.clip(max=1), changes)  # unlike logs, ratios stay unbiased in a wide nudge
-        gradient, information = _accumulate(changes, self._entries, self._counts, len(free))
-        return Slope(
-            gradient[free] / steps, information[np.ix_(free, free)] / np.outer(steps, steps)
-        )
+        if self._at(position)["slope"] is None:
+            steps = np.where(position + self._nudge > self.space.upper, -self._nudge, self._nudge)
+            (ratios, entries), free = self._ratios(position, steps), self.space.free
+            scores = np.minimum(ratios, 3) - 1  # unlike logs, these stay unbiased in a wide nudge
+            gradient, information = _accumulate(scores, entries, self.predictor.counts, len(free))
+            self._shared["slope"] = (
+                gradient[free] / steps,
+                information[np.ix_(free, free)] / np.outer(steps, steps),
+            )
+        return Slope(*(each.copy() for each in self._shared["slope"]))

@@ -14,6 +14,10 @@ class FitOptions(Settings):
     fixed: dict[str, float] = Field(default_factory=dict)
     """Values by `name` or `name[condition]`."""
     bounds: dict[str, tuple[float, float]] = Field(default_factory=dict)
+    per: dict[str, str] = Field(default_factory=dict)
+    """For a parameter, the columns whose every level has a value of its own."""
+    pool: bool = False
+    """Make one fit to all subjects together."""
     per_condition: bool = False
     """Fit each pairing of coherence and prior on its own."""
     folds: Annotated[int, Field(ge=2, le=1000)] | None = None

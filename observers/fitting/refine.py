@@ -4,7 +4,7 @@ from motionsim.circular import Array
 from observers.fitting import search
 from observers.fitting.climb import Point, climb
 from observers.fitting.objective import Objective
-from observers.parameters import KAPPA_PRIOR
+from observers.pipeline.priors import KAPPA_PRIOR
 
 _RIVAL_WITHIN = 30.0  # nats on rough tables, within which an optimum may really be the best
 _REFINING_GAINS = 6.0  # nats that leaving the tables is seldom seen to exceed

@@ -8,34 +8,35 @@ from pathlib import Path
 
 import pandas as pd
 
-from likelihoods.evidence import Evidence
 from motionsim._support.cache import code_digest, key_of
 from motionsim._support.files import write_text
-from observers.fitting.options import FitOptions
-from observers.fitting.record import Estimate, Fit
-from observers.structure import Structure
+from observers.fitting.optimum import Task
+from observers.fitting.record import Fit, FittedValue
 from observers.trials import Trials
 
 
-def task_key(trials: Trials, options: FitOptions) -> str:
-    rows = sha256(pd.util.hash_pandas_object(trials.table).to_numpy().tobytes()).hexdigest()
-    maths = code_digest("motionsim", "likelihoods", "observers")
-    return key_of(rows, trials.period, trials.has_prior, options.model_dump(), maths)
+def digest_of(trials: Trials) -> str:
+    digest = sha256(repr((trials.period, trials.has_prior, list(trials.table))).encode())
+    for table in (trials.table, trials.removed):
+        if table is not None:
+            digest.update(pd.util.hash_pandas_object(table, index=False).to_numpy().tobytes())
+    return digest.hexdigest()
 
 
-def path_of(folder: Path, task: str, structure: Structure, evidence: Evidence) -> Path | None:
-    """None for a user's own rule or prior, since no key would see changes to its code."""
-    functions = [structure.rule.mix, *(modifier.reshape for modifier in structure.modifiers)]
-    if any(each.__module__ not in ("observers.rules", "observers.priors") for each in functions):
+def path_of(folder: Path, key: str, task: Task) -> Path | None:
+    """None for an observer with a piece of a user's, since no key would see changes to its code."""
+    if not task.structure.is_built_in:
         return None
-    return folder / "fits" / f"{key_of(task, structure.name, evidence.key)}.json"
+    maths = code_digest("motionsim", "likelihoods", "observers")
+    extras = task.with_errors, task.held_out and digest_of(task.held_out)
+    return folder / "fits" / f"{key_of(key, extras, maths)}.json"
 
 
 def load(path: Path) -> Fit | None:
     with suppress(OSError, ValueError, TypeError):  # absent or damaged: fit again
         checksum, fields = json.loads(path.read_bytes())
         if checksum == key_of(path.name, fields):
-            return Fit(**fields | {"estimates": [Estimate(**e) for e in fields["estimates"]]})
+            return Fit(**fields | {"fitted": [FittedValue(**each) for each in fields["fitted"]]})
     return None
 
 

@@ -6,7 +6,7 @@ from itertools import cycle
 import numpy as np
 
 from motionsim.circular import Array
-from observers.fitting.climb import Point, climb, unblocked
+from observers.fitting.climb import Point, climb
 from observers.fitting.objective import Objective
 from observers.fitting.starts import spread_starts
 
@@ -110,25 +110,3 @@ def settle(objective: Objective, point: Point) -> tuple[Point, bool]:
         if point.value - top.value < _CONVERGED:
             return point, True
     return point, False
-
-
-def standard_errors(objective: Objective, position: Array) -> Array:
-    """On the search scale, from the observed curvature: NaN at a bound, infinite on a flat."""
-    inside = unblocked(objective, position, np.zeros_like(position))
-    gradient, information = objective.slope(position)
-    curvature = np.zeros_like(information)
-    for at in np.flatnonzero(inside):
-        # Long enough to span the tiny kinks that binning leaves.
-        step = 0.1 / np.sqrt(max(information[at, at], 1))
-        moved = position.copy()
-        moved[at] += step if position[at] + step < objective.upper[at] else -step
-        curvature[at] = (gradient - objective.slope(moved).gradient) / (moved[at] - position[at])
-    errors = np.full(len(position), np.nan)
-    if inside.any():
-        block = np.ix_(inside, inside)
-        sizes, directions = np.linalg.eigh((curvature + curvature.T)[block] / 2)
-        if sizes[0] <= 0:  # a ridge or a kink: the scores' estimate is never negative
-            sizes, directions = np.linalg.eigh(information[block])
-        variances = (directions**2 / np.maximum(sizes, 1e-12)).sum(axis=1)
-        errors[inside] = np.where(variances < 1e6, np.sqrt(variances), np.inf)
-    return errors

@@ -1,63 +1,52 @@
 """The free parameters of one fit, as a vector on their search scales."""
 
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 
+from likelihoods.parameter import Parameter, from_scale, to_scale
 from motionsim._support.errors import InputError, unknown
 from motionsim.circular import Array
-from observers.parameters import Parameter
-from observers.prediction.design import Design, Values
-from observers.trials.cells import level_label
-
-Setting = TypeVar("Setting")
-
-
-def split_key(key: str) -> tuple[str, str | None]:
-    """`kappa_prior[80]` as its parameter and condition; a bare name has no condition."""
-    match = re.fullmatch(r"(.*?)\[(.*)\]", key.strip())
-    return (match[1], level_label(match[2])) if match else (key.strip(), None)
+from observers.fitting.options import FitOptions
+from observers.pipeline.modifiers import Values
+from observers.prediction.design import Design
+from observers.prediction.values import by_place, check_value, lookup
 
 
-def lookup(settings: Mapping[str, Setting], name: str, condition: str) -> Setting | None:
-    by_place = {split_key(key): setting for key, setting in settings.items()}
-    return by_place.get((name, condition), by_place.get((name, None)))
-
-
-def check_constraints(
-    fixed: Mapping[str, float],
-    bounds: Mapping[str, tuple[float, float]],
-    available: Iterable[tuple[Parameter, list[str] | None]],
-) -> None:
+def check_constraints(options: FitOptions, designs: Iterable[tuple[Parameter, list[str]]]) -> None:
     """Refuse a constraint that would silently do nothing, or that cannot hold."""
-    known = {parameter.name: (parameter, conditions) for parameter, conditions in available}
-    for key, values in [*((key, (value,)) for key, value in fixed.items()), *bounds.items()]:
-        name, condition = split_key(key)
+    known: dict[str, tuple[Parameter, list[str]]] = {}
+    for parameter, conditions in designs:
+        known.setdefault(parameter.name, (parameter, []))[1].extend(conditions)
+    for name in options.per.keys() - known.keys():
+        raise unknown("parameter", name, known)
+    fixed, bounds = by_place(options.fixed.items()), by_place(options.bounds.items())
+    for place, values in [*((place, (value,)) for place, value in fixed.items()), *bounds.items()]:
+        name, condition = place
         if name not in known:
             raise unknown("parameter", name, known)
         parameter, conditions = known[name]
-        if condition is not None and conditions is not None and condition not in conditions:
-            raise unknown(f"condition of {name}", condition, conditions)
-        low, *high = map(parameter.check, values)
+        if condition is not None and not any(lookup({place: True}, name, c) for c in conditions):
+            raise unknown(f"condition of {name}", condition, dict.fromkeys(conditions))
+        low, *high = (check_value(parameter, value) for value in values)
         if high and low >= high[0]:
-            raise InputError(f"The bounds of {key} are {low:g} and {high[0]:g}; expected low:high.")
+            raise InputError(
+                f"The bounds of {name} are {low:g} and {high[0]:g}; expected low:high."
+            )
+        if high and (place in fixed or (name, None) in fixed):
+            raise InputError(f"{name} is both fixed and bounded; choose one.")
 
 
 class Space:
-    def __init__(
-        self,
-        parameters: list[Parameter],
-        design: Design,
-        fixed: Mapping[str, float],
-        bounds: Mapping[str, tuple[float, float]],
-    ) -> None:
-        self.parameters = parameters
-        self.entries = [(p, condition) for p in parameters for condition in design.conditions(p)]
-        ends = np.cumsum([0, *(len(design.conditions(p)) for p in parameters)])
+    """An entry is one parameter in one condition. A position has a coordinate for each free one."""
+
+    def __init__(self, design: Design, options: FitOptions) -> None:
+        self.parameters = design.parameters
+        self.entries = [(p, c) for p in self.parameters for c in design.conditions[p.name]]
+        ends = np.cumsum([0, *(len(design.conditions[p.name]) for p in self.parameters)])
         self.slices = [slice(start, end) for start, end in pairwise(ends)]
+        fixed, bounds = by_place(options.fixed.items()), by_place(options.bounds.items())
         held = [lookup(fixed, p.name, condition) for p, condition in self.entries]
         self.free = np.array([value is None for value in held])
         self._least, self._most = np.array(
@@ -67,41 +56,39 @@ class Space:
             ],
             float,
         ).T
-        self.lower, self.upper = (
-            self._scaled(ends)[self.free] for ends in (self._least, self._most)
-        )
+        self.lower, self.upper = self._scaled(self._least), self._scaled(self._most)
 
     def _scaled(self, flat: Array) -> Array:
         pieces = zip(self.parameters, self.slices, strict=True)
-        return np.concatenate([parameter.to_scale(flat[own]) for parameter, own in pieces])
+        return np.concatenate([to_scale(parameter, flat[own]) for parameter, own in pieces])[
+            self.free
+        ]
 
     def flat_values(self, position: Array) -> Array:
         """Every entry's value, fixed ones included. Those at a bound are exactly at it."""
         scaled = np.zeros(len(self.entries))
         scaled[self.free] = position
         pieces = zip(self.parameters, self.slices, strict=True)
-        flat = np.concatenate([parameter.from_scale(scaled[own]) for parameter, own in pieces])
+        flat = np.concatenate([from_scale(parameter, scaled[own]) for parameter, own in pieces])
         flat[self.free] += np.where(position <= self.lower, -np.inf, 0)
         flat[self.free] += np.where(position >= self.upper, np.inf, 0)
         return flat.clip(self._least, self._most)
 
     def belongs_to(self, parameter: Parameter) -> Array:
-        return np.array([each is parameter for each, _ in self.entries])
+        return np.array([each.name == parameter.name for each, _ in self.entries])
 
     def upper_with(self, parameter: Parameter, most: float) -> Array:
         """The upper bounds, with one parameter's lowered if its lower bound allows."""
         own = self.belongs_to(parameter) & (self._least < most)
-        return self._scaled(np.where(own, self._most.clip(max=most), self._most))[self.free]
+        return self._scaled(np.where(own, self._most.clip(max=most), self._most))
 
-    def unflatten(self, flat: Array) -> Values:
+    def values(self, position: Array) -> dict[str, Array]:
+        flat = self.flat_values(position)
         return {p.name: flat[own] for p, own in zip(self.parameters, self.slices, strict=True)}
 
-    def values(self, position: Array) -> Values:
-        return self.unflatten(self.flat_values(position))
-
-    def position(self, values: Mapping[str, Array | float]) -> Array:
+    def position(self, values: Values) -> Array:
         """The nearest allowed point. Parameters that are not given take a typical value."""
         flat = np.empty(len(self.entries))
         for parameter, own in zip(self.parameters, self.slices, strict=True):
             flat[own] = values.get(parameter.name, parameter.middle)
-        return self._scaled(flat.clip(self._least, self._most))[self.free]
+        return self._scaled(flat.clip(self._least, self._most))

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from motionsim._support import style
 from motionsim.circular import BINS, Array, difference, mean_direction, mirror, rotate, spread
-from observers.prediction.design import distinct
+from observers.prediction.cases import distinct
 from observers.results.fit_result import FitResult
 
 _FEWEST = 10  # trials behind a plotted point

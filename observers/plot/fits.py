@@ -12,13 +12,6 @@ from observers.results.compare import differences
 from observers.results.fit_result import FitResult
 
 CRITERION_NAMES = {"aic": "AIC", "bic": "BIC", "held_out_deviance": "Held-out deviance"}
-_UNITS = {
-    "lapse": "probability",
-    "tail": "weight",
-    "p_bayes": "probability",
-    "tau": "trials",
-    "noise": "share of mean response",
-}
 _TICKS_MOST = 20
 
 
@@ -105,8 +98,11 @@ def switching(table: pd.DataFrame, column: str = "p_prior", ax: Axes | None = No
     return ax
 
 
-def axis_name(name: str) -> str:
-    unit = "concentration" if name.startswith("kappa") else _UNITS.get(name)
+def axis_name(result: FitResult, name: str) -> str:
+    every = (
+        each.structure.suited_to(result.trials).parameters for each in result.observers.values()
+    )
+    unit = next(each.unit for own in every for each in own if each.name == name)
     return style.text(f"{name} ({unit})" if unit else name)
 
 
@@ -114,7 +110,7 @@ def parameter(result: FitResult, observer: str, name: str, ax: Axes | None = Non
     """Each subject's value with its standard error. Open marks are at a bound."""
     table = result.parameters
     table = table[(table["observer"] == observer) & (table["parameter"] == name)]
-    ax = style.axes(ax, "Subject", axis_name(name))
+    ax = style.axes(ax, "Subject", axis_name(result, name))
     subjects = {subject: at for at, subject in enumerate(result.trials.subjects)}
     groups = table.groupby("condition", sort=False)
     for number, ((condition, own), colour) in enumerate(
@@ -127,10 +123,13 @@ def parameter(result: FitResult, observer: str, name: str, ax: Axes | None = Non
         ax.plot(place[own["at_bound"]], own["value"][own["at_bound"]], "o", color="white", ms=2)
         error = own["se"].clip(upper=1e9)
         ax.vlines(place, own["value"] - error, own["value"] + error, color=colour, lw=1, zorder=1)
-    top = (table["value"] + table["se"].fillna(0).clip(upper=table["value"])).max()
+    top = (table["value"] + table["se"].fillna(0).clip(upper=table["value"].abs())).max()
     if name.startswith("kappa") and top > 20 * table["value"].min() and top > 10:
         style.plain_log(ax, linear_below=1)
-    ax.set_ylim(-0.1 if ax.get_yscale() != "linear" else -0.03 * top, 1.3 * top or 1)
+    bottom = 1.3 * min(table["value"].min(), 0) - (
+        0.1 if ax.get_yscale() != "linear" else 0.03 * abs(top)
+    )
+    ax.set_ylim(bottom, 1.3 * max(top, 0) or 0.1)
     _subject_ticks(ax, list(subjects))
     style.legend(ax, "Condition")
     return ax

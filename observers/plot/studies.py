@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from motionsim._support import style
 from observers.plot.fits import CRITERION_NAMES, axis_name, intervals
 from observers.studies.recovery import Recovery
-from observers.studies.sweeping import Sweep
+from observers.studies.sweep_result import Sweep
 
 ROWS_MOST = 40
 
@@ -90,10 +90,14 @@ def confusion(recovery: Recovery, ax: Axes | None = None) -> Axes:
 def recovered(recovery: Recovery, name: str, ax: Axes | None = None) -> Axes:
     """One parameter's fitted values, with standard errors, against the true ones."""
     table = recovery.parameters[recovery.parameters["parameter"] == name]
-    ax = style.axes(ax, f"True {axis_name(name)}", "Fitted value")
-    true, value, error = table["true_value"], table["value"], table["se"].clip(upper=table["value"])
+    ax = style.axes(ax, f"True {axis_name(recovery.fits, name)}", "Fitted value")
+    true, value, error = (
+        table["true_value"],
+        table["value"],
+        table["se"].clip(upper=table["value"].abs()),
+    )
     ax.errorbar(true, value, error.fillna(0), fmt="o", ms=3, color=style.COLOURS[0], lw=0.8)
-    ends = [0, true.max()]
+    ends = [min(true.min(), 0), true.max()]
     ax.plot(ends, ends, color=style.GREY, lw=0.8, ls=":")
     if true.max() > 20 * max(true.min(), 0.05):
         for which in "xy":

@@ -1,79 +1,80 @@
-"""The distinct percept distributions that one read-out needs for one subject's trials."""
+"""The distinct distributions of percepts that one read-out needs for some cases."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.polynomial.chebyshev import chebpts2, chebvander
 
 from motionsim.circular import BINS, Array
-from observers.prediction.design import Design, distinct
-from observers.priors import learnt_share
+from observers.pipeline.modifiers import Values
+from observers.prediction.cases import Cases, distinct
 from observers.rules import ReadOut
 
-# With learning, every trial has its own prior. A search interpolates between a few strengths.
-_NODES = chebpts2(9)
-_TO_WEIGHTS = np.linalg.inv(chebvander(_NODES, len(_NODES) - 1))
-_LINEAR_BELOW = 0.5
 
+class Blend(NamedTuple):
+    """Each case is a weighted sum of alternatives that differ in one respect."""
 
-class Group(NamedTuple):
-    """The rows of one coherence: row `i` is `directions[i]` under prior `priors[which[i]]`."""
-
-    coherence: int
-    priors: Array
-    which: Array
-    directions: Array
+    respect: Literal["stimulus", "direction", "strength"]
+    alternatives: Array
+    """Whole numbers (alternative, case). Those of several blends in one respect add up."""
+    weigh: Callable[[Values], Array] = lambda values: np.ones((1, 1))
 
 
 class Layout:
-    def __init__(self, design: Design, read_out: ReadOut, interpolate_learning: bool) -> None:
-        shaped = read_out.uses_prior == "shape"
-        self._nodes = len(_NODES) if shaped and interpolate_learning else 1
+    """Row `r` is `stimuli[r]` moving in `directions[r]`, under the prior `priors[r]`.
 
-        def spread(column: Array, used: bool) -> Array:
-            return np.repeat(column * used, self._nodes)
+    Prior `p` has mean `means[p]` and the strength numbered `strengths[p]`. A case's alternatives
+    are the rows `rows[:, case]`, turned by `turns[:, case]`.
+    """
 
-        label = spread(design.prior, shaped)
-        mean = spread(design.mean, bool(read_out.uses_prior))
-        stage = spread(design.earlier, shaped)
-        if self._nodes > 1:
-            stage = np.tile(np.arange(self._nodes), len(design.earlier))
-            moments, self._moment_of_case = distinct(design.prior, design.earlier)
-            self._moments = design.prior[moments], design.earlier[moments]
-        first, prior = distinct(label, mean, stage)
-        self.means, self._labels, self._stages = mean[first], label[first], stage[first]
+    def __init__(
+        self, read_out: ReadOut, cases: Cases, blends: Sequence[Blend], rotates: tuple[bool, bool]
+    ) -> None:
+        """`rotates` says whether the evidence, and the prior's shape, turn with the display."""
+        shaped, self._cases = read_out.uses_prior == "shape", cases
+        used = {
+            "strength": shaped,
+            "stimulus": read_out.uses_evidence,
+            "direction": read_out.uses_evidence,
+        }
+        self._blends = [blend for blend in blends if used[blend.respect]]
+        columns = dict.fromkeys(used, np.zeros((1, len(cases.low)), int))
+        for respect, alternatives, _ in self._blends:
+            added = np.tile(alternatives, (len(columns[respect]), 1))
+            columns = {
+                name: each.repeat(len(alternatives), axis=0) for name, each in columns.items()
+            }
+            columns[respect] = columns[respect] + added
 
-        coherence = spread(design.coherence, read_out.uses_evidence)
-        # Without a prior, one row for motion at 0° serves every direction, turned.
-        self.turn_of_case = design.direction * (not read_out.uses_prior)
-        direction = spread(design.direction - self.turn_of_case, read_out.uses_evidence)
-        rows, self.row_of_case = distinct(coherence, prior, direction)
-        self.groups = []
-        for level in np.unique(coherence):
-            own = rows[coherence[rows] == level]
-            priors, which = np.unique(prior[own], return_inverse=True)
-            self.groups.append(Group(level, priors, which, direction[own]))
-
-        estimate = spread((design.estimate - self.turn_of_case) % BINS, True)
-        entries, self._entry_of_case = distinct(self.row_of_case, estimate)
-        self.rows, self.estimates = self.row_of_case[entries], estimate[entries]
-
-    def kappas(self, kappa_prior: Array, tau: float) -> Array:
-        """The strength of each distinct prior."""
-        if self._nodes == 1:
-            return kappa_prior[self._labels] * learnt_share(self._stages, tau)
-        tops = np.arcsinh(kappa_prior / _LINEAR_BELOW)[self._labels]
-        return _LINEAR_BELOW * np.sinh(tops * (_NODES[self._stages] + 1) / 2)
-
-    def by_case(self, masses: Array, kappa_prior: Array, tau: float) -> Array:
-        """From a mass for each distinct (row, estimate) to a mass for each case."""
-        masses = masses[self._entry_of_case]
-        if self._nodes == 1:
-            return masses
-        label, earlier = self._moments
-        scaled = np.arcsinh(kappa_prior[label] * learnt_share(earlier, tau) / _LINEAR_BELOW)
-        position = 2 * scaled / (np.arcsinh(kappa_prior / _LINEAR_BELOW) + 1e-300)[label] - 1
-        weights = chebvander(position, self._nodes - 1) @ _TO_WEIGHTS
-        return np.einsum(
-            "cn,cn->c", masses.reshape(-1, self._nodes), weights.take(self._moment_of_case, axis=0)
+        direction = columns["direction"]
+        mean = 0 * direction + cases.situation.prior_mean.astype(int) * bool(read_out.uses_prior)
+        # One row serves all cases that differ only by a turn of the whole display.
+        turning = (
+            read_out.rotates
+            and (rotates[0] or not read_out.uses_evidence)
+            and (rotates[1] or not shaped)
         )
+        self.turns = (mean if read_out.uses_prior else direction) * turning
+        direction = ((direction - self.turns) % BINS * read_out.uses_evidence).ravel()
+        mean = ((mean - self.turns) * bool(read_out.uses_prior)).ravel()
+        stimulus, strength = columns["stimulus"].ravel(), columns["strength"].ravel()
+        first, prior = distinct(strength, mean)
+        self.means, self.strengths = mean[first], strength[first]
+        first, rows = distinct(stimulus, prior, direction)
+        self.stimuli, self.priors, self.directions = stimulus[first], prior[first], direction[first]
+        self.rows = rows.reshape(self.turns.shape)
+
+    def weights(self, values: Values) -> Array:
+        """(alternative, case)."""
+        weights = np.ones((1, self.rows.shape[1]))
+        for blend in self._blends:
+            weights = (weights[:, None] * blend.weigh(values)).reshape(-1, weights.shape[1])
+        return weights
+
+    @cached_property
+    def entries(self) -> tuple[Array, Array, Array]:
+        """The distinct pairs of a row and an estimate in it, and each alternative's pair."""
+        estimates = ((self._cases.low + 0.5).astype(int) - self.turns).ravel() % BINS
+        first, entry = distinct(self.rows.ravel(), estimates)
+        return self.rows.ravel()[first], estimates[first], entry.reshape(self.rows.shape)

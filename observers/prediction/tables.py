@@ -11,21 +11,22 @@ from itertools import product
 from threading import Lock
 
 import numpy as np
+from cachetools import LRUCache
 from numpy import uint64
 
 from likelihoods.interpolation import stencil
+from likelihoods.parameter import Parameter, from_scale, to_scale
 from motionsim._support.jit import kernel
 from motionsim.circular import BINS, Array
-from observers.parameters import Parameter
+from observers.pipeline.modifiers import Values
 
-Compute = Callable[[Array, Array, Array], Array]
-"""From nodes (node, axis) that share their first axis, and each row's node and direction, to
-percepts (row, bin)."""
+Compute = Callable[[list[Values], Array, Array], Array]
+"""From nodes that share their first axis, and each row's node and direction, to percepts."""
 
 _WIDTH = 3  # bins are merged in threes, which is finer than the samples can resolve
 _WIDE_BINS = BINS // _WIDTH
 _KEPT_ROWS = 300_000  # about 150 MB in all tables
-_tables: dict[Hashable, "Table"] = {}
+_tables: LRUCache[Hashable, "Table"] = LRUCache(_KEPT_ROWS, lambda t: min(t.rows + 1, _KEPT_ROWS))
 _lock = Lock()
 
 
@@ -53,21 +54,24 @@ def _blend(store: Array, slots: Array, weights: Array) -> Array:
 
 @lru_cache(maxsize=1024)
 def _nodes(axis: Parameter) -> Array:
-    low, high = axis.to_scale([0, axis.most])
+    low, high = to_scale(axis, axis.limits)
     return np.linspace(low, high, 1 + round((high - low) / axis.node_spacing))
 
 
 def _stencil(axis: Parameter, value: float) -> tuple[int, Array]:
     nodes = _nodes(axis)
-    return stencil((float(axis.to_scale(value)) - nodes[0]) / (nodes[1] - nodes[0]), len(nodes))
+    return stencil(
+        (float(to_scale(axis, min(value, axis.most))) - nodes[0]) / (nodes[1] - nodes[0]),
+        len(nodes),
+    )
 
 
 class Table:
     def __init__(self, axes: Sequence[Parameter]) -> None:
-        self._values = [axis.from_scale(_nodes(axis)).clip(0, axis.most) for axis in axes]
+        self._values = {a.name: from_scale(a, _nodes(a)).clip(*a.limits) for a in axes}
         self._locate = [lru_cache(64)(partial(_stencil, axis)) for axis in axes]
         self._store = np.empty((256, _WIDE_BINS), np.float32)
-        self.rows = 0
+        self.rows: int = 0
         self._slots: dict[tuple[int, ...], Array] = defaultdict(lambda: np.zeros(BINS, np.uint32))
         self._stencils: dict[tuple[tuple[int, ...], bytes], Array] = {}
 
@@ -92,15 +96,19 @@ class Table:
             return slots
         node_of_row, columns = np.nonzero(slots == 0)
         needed, which = np.unique(node_of_row, return_inverse=True)
-        values = [
-            [axis[at] for axis, at in zip(self._values, nodes[n], strict=True)] for n in needed
+        values: list[Values] = [
+            {
+                name: axis[at]
+                for (name, axis), at in zip(self._values.items(), nodes[n], strict=True)
+            }
+            for n in needed
         ]
         new = self.rows + 1 + np.arange(len(which))
         if new[-1] >= len(self._store):
             grown = np.empty((2 * new[-1], _WIDE_BINS), np.float32)
             grown[: len(self._store)] = self._store
             self._store = grown
-        percepts = np.roll(compute(np.array(values), which, directions[columns]), 1, axis=1)
+        percepts = np.roll(compute(values, which, directions[columns]), 1, axis=1)
         self._store[new] = sum(percepts[:, part::_WIDTH] for part in range(_WIDTH)) / _WIDTH
         slots[node_of_row, columns], self.rows = new, int(new[-1])
         for at in needed:
@@ -111,10 +119,8 @@ class Table:
 def shared_table(key: Hashable, axes: Sequence[Parameter]) -> Table:
     """The process's table for this key. Those unused for longest make room for it."""
     with _lock:
-        table = _tables.pop(key, None)
+        table = _tables.get(key)
         if table is None or table.rows > 2 * _KEPT_ROWS:
             table = Table(axes)
-        while _tables and table.rows + sum(other.rows for other in _tables.values()) > _KEPT_ROWS:
-            del _tables[next(iter(_tables))]
-        _tables[key] = table
+        _tables[key] = table  # weighs it again, as it may have grown
     return table

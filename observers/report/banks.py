@@ -10,12 +10,6 @@ from likelihoods import plot as bank_plot
 from motionsim import plot, render
 from observers.report.page import Panel, Report, Section
 
-_EXPLANATIONS = {
-    "motion-energy": "Each stimulus moves at 0°, passes through the filters and is decoded. "
-    "The likelihood is the smoothed density of decoded directions, shifted to the evidence.",
-    "per-dot": "Each dot is measured with von Mises noise, and the likelihood is the product over "
-    "dots. Noise dots give it long tails and sometimes a second peak.",
-}
 _ANIMATED_FRAMES = 60
 
 
@@ -48,7 +42,7 @@ def stimulus_section(bank: MotionEnergyBank) -> Section:
 def bank_section(bank: Bank) -> Section:
     return Section(
         f"The {bank.kind} bank",
-        f"{bank.samples:,} stimuli at each coherence. {_EXPLANATIONS[bank.kind]}",
+        f"{bank.samples:,} stimuli at each coherence: {bank.stimulus()}. {bank.explanation}",
         [
             Panel(f"{bank.kind} evidence {bank.checksum[:6]}", partial(bank_plot.evidence, bank)),
             Panel(

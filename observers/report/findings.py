@@ -1,18 +1,13 @@
 """What fits show, and what should lower trust in them, in plain words."""
 
-from collections.abc import Iterable
-
 import numpy as np
 import pandas as pd
 
+from observers.fitting.profiles import Z_95
+from observers.fitting.record import key_of_value
 from observers.plot.fits import CRITERION_NAMES
-from observers.results.compare import TIE, Z_95, differences, half_interval
-from observers.results.fit_result import FitResult
-
-
-def listed(names: Iterable[str], most: int = 6) -> str:
-    names = list(names)
-    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
+from observers.results.compare import TIE, differences, interval
+from observers.results.fit_result import FitResult, listed, stimulus_notes
 
 
 def ranking(result: FitResult, criterion: str = "aic") -> list[str]:
@@ -34,17 +29,17 @@ def _lead(result: FitResult, criterion: str) -> str:
         return lead
     second = others[len(tied)]
     gap = gaps[second]
-    mean, half = gap.mean(), half_interval(gap)
+    mean, low, high = interval(gap)
     lead += f" It leads the next, {second}, by {mean:,.1f}"
     if len(gap) > 1:
         lead += (
-            f" on average (95% interval {mean - half:,.0f} to {mean + half:,.0f}), "
+            f" on average (95% interval {low:,.0f} to {high:,.0f}), "
             f"and is ahead of it in {(gap > TIE).sum()} of {len(gap)} subjects"
         )
     if mean < Z_95 * 2 * result.monte_carlo_se(second, best):
         return lead + ". That lead is within the banks' Monte Carlo error."
     return lead + (
-        ". The interval includes zero, so the two are not told apart." if mean < half else "."
+        ". The interval includes zero, so the two are not told apart." if low < 0 else "."
     )
 
 
@@ -78,6 +73,28 @@ def trust(fits: pd.DataFrame, parameters: pd.DataFrame) -> list[str]:
         found.append(
             f"Some parameters ended at a bound, and have no standard error: {listed(counts)}."
         )
+    unknown = parameters[np.isinf(parameters["se"]) | (parameters["inseparable_from"] != "")]
+    keys = [key_of_value(*pair) for pair in unknown[["parameter", "condition"]].to_numpy()]
+    groups = [
+        {key, *filter(None, others.split(", "))}
+        for key, others in zip(keys, unknown["inseparable_from"], strict=True)
+    ]
+    if together := list(
+        dict.fromkeys(
+            " and ".join(sorted({key.partition("[")[0] for key in group}))
+            for group in groups
+            if len(group) > 1
+        )
+    ):
+        found.append(
+            f"These cannot be separated, since one can make up for another: "
+            f"{'; '.join(together[:4])}. parameters.csv gives the range that each could take."
+        )
+    if alone := [key for group in groups if len(group) == 1 for key in group]:
+        found.append(
+            f"The data leave these unbounded, so their values mean little: "
+            f"{listed(dict.fromkeys(alone))}."
+        )
     if (error := 2 * fits["monte_carlo_se"].max()) > 0:
         found.append(
             f"Finite banks leave a Monte Carlo standard error of up to {error:.0f} in a "
@@ -87,7 +104,16 @@ def trust(fits: pd.DataFrame, parameters: pd.DataFrame) -> list[str]:
 
 
 def cautions(result: FitResult) -> list[str]:
-    found = result.trials.warnings() + trust(result.table, result.parameters)
+    found = result.trials.warnings() + stimulus_notes(result.table)
+    found += trust(result.table, result.parameters)
+    if len(known := result.precision):
+        first = known.iloc[0]
+        found.append(
+            "The overall precision of evidence and motor noise together can still be known: "
+            f"κ = {first['kappa_overall']:.3g} ± {first['se']:.2g} for {first['observer']}, "
+            f"subject {first['subject']}, condition {first['condition']}. "
+            "precision.csv has them all."
+        )
     table = result.comparison().query("criterion == 'aic' and within_monte_carlo_error")
     if len(table):
         found.append(

@@ -27,8 +27,8 @@ def _comparison(result: FitResult, reference: str | None) -> Section:
     ]
     panels.append(Panel("aic by subject", partial(plot.by_subject, result, reference), rows))
     text = (
-        f"Differences from {table['reference'].iloc[0]}; lower is better. Intervals are the mean "
-        "± 1.96 standard errors over subjects. Wide axes are logarithmic beyond ±100."
+        f"Differences from {table['reference'].iloc[0]}; lower is better. Intervals are 95%, "
+        "by Student's t over subjects. Wide axes are logarithmic beyond ±100."
     )
     return Section("Comparison", text, panels, {"Differences": table[HEADLINE_COLUMNS]})
 
@@ -96,14 +96,13 @@ def _parameters(result: FitResult, observer: str) -> Section:
             Panel("switching", partial(plot.switching, switching[switching["observer"] == name]))
         )
         text += f" The last panel shows how often {name} answers from the prior alone."
-    fits = result.table.drop(columns=["optimizer", "seed", "version", "evaluations"])
+    fits = result.table.drop(columns=["optimizer", "seed", "version", "evaluations", "stimulus"])
     return Section("Parameters", text, panels, {"Fits": fits, "Parameters": result.parameters})
 
 
 def _banks(result: FitResult) -> list[Bank]:
-    return list(
-        {each.bank.checksum: each.bank for each in result.observers.values() if each.bank}.values()
-    )
+    banks = (bank for each in result.observers.values() for bank in each.banks.values())
+    return list({bank.checksum: bank for bank in banks}.values())
 
 
 def settings_of(result: FitResult) -> dict[str, str]:
@@ -130,7 +129,7 @@ def fit_report(
         _parameters(result, order[0]),
     ]
 
-    for bank in sorted(_banks(result), key=lambda bank: bank.kind):
+    for _, bank in sorted({bank.kind: bank for bank in _banks(result)[::-1]}.items()):
         sections += sections_of(bank, with_stimulus)
 
     tables = {
@@ -140,6 +139,20 @@ def fit_report(
     }
     if len(result.switching_probabilities):
         tables["switching"] = result.switching_probabilities
+    if len(result.precision):
+        tables["precision"] = result.precision
+    if result.options.folds:
+        blocks = result.trials.table.assign(fold=result.folds)
+        columns = [
+            "subject",
+            *(c for c in ("session", "file_block") if c in blocks),
+            "block",
+            "fold",
+        ]
+        tables |= {
+            "folds": blocks[columns].drop_duplicates(),
+            "fold_parameters": result.fold_parameters,
+        }
     if result.options.per_condition:
         tables["conditions"] = result.conditions
     return Report(

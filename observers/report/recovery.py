@@ -5,21 +5,23 @@ from functools import partial
 import numpy as np
 
 from observers import plot
-from observers.report.findings import listed, trust
+from observers.fitting.profiles import Z_95
+from observers.report.findings import trust
 from observers.report.fits import settings_of
 from observers.report.page import Panel, Report, Section
-from observers.results.compare import Z_95
+from observers.results.fit_result import listed, stimulus_notes
 from observers.studies.recovery import Recovery
 
 
 def recovery_report(recovery: Recovery) -> Report:
     fits, parameters, confusion = recovery.fits, recovery.parameters, recovery.confusion
     found = np.diag(confusion)
-    gaps = parameters["z"].dropna().abs()
+    gaps = parameters["z"][np.isfinite(parameters["se"])].abs()
     findings = [
         f"Of {len(fits.trials.subjects)} simulated subjects, {found.mean():.0%} were best "
-        f"fitted by the observer that generated them. {(gaps < Z_95).mean():.0%} of parameters lie "
-        "within 1.96 standard errors of their true values, where 95% is expected."
+        f"fitted by the observer that generated them. {(gaps < Z_95).mean():.0%} of the "
+        "parameters that have a finite error lie within 1.96 standard errors of "
+        "their true values, where 95% is expected."
     ]
     if (found < 0.8).any():
         findings.append(
@@ -47,5 +49,7 @@ def recovery_report(recovery: Recovery) -> Report:
         "fits": fits.table,
         "parameters": fits.parameters,
     }
-    cautions = fits.trials.warnings() + trust(fits.table, fits.parameters)
+    cautions = (
+        fits.trials.warnings() + stimulus_notes(fits.table) + trust(fits.table, fits.parameters)
+    )
     return Report("Recovery", findings, cautions, sections, settings_of(fits), tables)

@@ -9,7 +9,7 @@ from observers.plot.fits import CRITERION_NAMES
 from observers.plot.studies import ROWS_MOST
 from observers.report.findings import trust
 from observers.report.page import Panel, Report, Section
-from observers.studies.sweeping import Sweep
+from observers.studies.sweep_result import Sweep
 
 
 def _point(sweep: Sweep, row: pd.Series) -> str:

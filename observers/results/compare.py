@@ -4,8 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
-Z_95 = 1.96
+from observers.fitting.profiles import Z_95
+
 TIE = 0.2  # differences in a criterion that are within the optimiser's tolerance
 CRITERIA = ("aic", "bic", "held_out_deviance")
 HEADLINE_COLUMNS = [
@@ -19,9 +21,11 @@ HEADLINE_COLUMNS = [
 ]
 
 
-def half_interval(values: pd.Series) -> float:
-    """Half the width of the 95% interval of the mean; NaN for a single value."""
-    return Z_95 * values.std() / np.sqrt(len(values))
+def interval(values: pd.Series) -> tuple[float, float, float]:
+    """The mean and the ends of its 95% interval by Student's t, which are NaN for one value."""
+    values = values.dropna()
+    half = stdtrit(len(values) - 1, 0.975) * values.sem()
+    return values.mean(), values.mean() - half, values.mean() + half
 
 
 def differences(table: pd.DataFrame, reference: str, criterion: str) -> pd.DataFrame:
@@ -40,16 +44,11 @@ def compare(
         wide = differences(table, reference, criterion)
         best = wide.le(wide.min(axis=1) + TIE, axis=0)
         for observer in wide.mean().sort_values(kind="stable").index:
-            own = wide[observer]
-            error = 2 * monte_carlo_se(observer, reference)
+            own, error = wide[observer], 2 * monte_carlo_se(observer, reference)
             rows.append(
-                {
-                    "observer": observer,
-                    "reference": reference,
-                    "criterion": criterion,
-                    "mean_difference": own.mean(),
-                    "ci_low": own.mean() - half_interval(own),
-                    "ci_high": own.mean() + half_interval(own),
+                {"observer": observer, "reference": reference, "criterion": criterion}
+                | dict(zip(("mean_difference", "ci_low", "ci_high"), interval(own), strict=True))
+                | {
                     "subjects_won": int((own < -TIE).sum()),
                     "subjects_best": int(best[observer].sum()),
                     "n_subjects": len(own),
@@ -58,3 +57,13 @@ def compare(
                 }
             )
     return pd.DataFrame(rows)
+
+
+def difference_error(first: tuple[str, np.ndarray], second: tuple[str, np.ndarray]) -> float:
+    """From each side's kind of bank and its groups' parts in the error.
+
+    Banks of one kind share their random numbers, so their errors partly cancel.
+    """
+    if first[0] == second[0]:
+        return float(np.linalg.norm(first[1] - second[1]))
+    return float(np.hypot(np.linalg.norm(first[1]), np.linalg.norm(second[1])))

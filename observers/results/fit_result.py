@@ -1,9 +1,10 @@
 """Fits as tables."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,12 +15,15 @@ from motionsim import __version__
 from motionsim._support.errors import unknown
 from motionsim._support.settings import as_text
 from motionsim.circular import BINS, Array
+from motionsim.parallel import one_blas_thread
+from observers.fitting.folds import assign_folds
 from observers.fitting.options import FitOptions
 from observers.fitting.record import Fit
-from observers.observer import Observer
-from observers.prediction.design import Design, Values
-from observers.prediction.model import Model
-from observers.results.compare import compare
+from observers.observer import DEFAULT_STIMULUS, Observer
+from observers.prediction.design import levels_of
+from observers.prediction.predictor import Predictor
+from observers.prediction.values import POOLED
+from observers.results.compare import compare, difference_error
 from observers.rules import prior_mean, prior_sample
 from observers.trials import Trials
 
@@ -29,71 +33,142 @@ if TYPE_CHECKING:
 _LABELS = ("subject", "coherence", "prior")
 
 
+def units_of(trials: Trials, options: FitOptions) -> dict[tuple[str, ...], Trials]:
+    """The sets of trials that are fitted separately, by subject and perhaps by condition."""
+    apart = _LABELS[1:] * options.per_condition
+    if options.pool:
+        return {(POOLED, *labels): unit for labels, unit in trials.split(*apart)}
+    return dict(trials.split("subject", *apart))
+
+
+def listed(names: Iterable[str], most: int = 6) -> str:
+    names = list(names)
+    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
+
+
+def stimulus_notes(fits: pd.DataFrame) -> list[str]:
+    """Which stimulus each bank-fed observer saw, from a table like `FitResult.table`."""
+    remedy = " If yours differs, describe it with --set dots.KEY=VALUE, or `setup` in Python."
+    return [
+        f"{listed(own['observer'].unique(), 3)} saw {shown}." + remedy * (DEFAULT_STIMULUS in shown)
+        for shown, own in fits.groupby("stimulus", sort=False)
+        if shown
+    ]
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class FitResult:
-    trials: Trials
-    observers: dict[str, Observer]
-    fits: dict[tuple[str, tuple[str, ...]], Fit]
-    """By observer and subject, and also by coherence and prior if those were fitted apart."""
-    options: FitOptions
+    """What `fit` returns. Each table is also the CSV file that `save` writes for it.
 
-    def _row(self, fits: list[Fit]) -> dict[str, Any]:
-        log_likelihood = sum(fit.log_likelihood for fit in fits)
-        trials = sum(fit.n_trials for fit in fits)
-        estimates = [estimate for fit in fits for estimate in fit.estimates]
-        fitted = sum(not estimate.fixed for estimate in estimates)
-        row = {
-            "n_trials": trials,
-            "n_parameters": fitted,
-            "log_likelihood": log_likelihood,
-            "monte_carlo_se": np.linalg.norm(np.sum([fit.monte_carlo for fit in fits], axis=0)),
-            "aic": 2 * (fitted - log_likelihood),
-            "bic": fitted * np.log(trials) - 2 * log_likelihood,
-        }
-        if self.options.folds:
-            held_out = sum(fit.held_out_log_likelihood or 0 for fit in fits)
-            row |= {"held_out_log_likelihood": held_out, "held_out_deviance": -2 * held_out}
-        return row | {
-            "converged": all(fit.converged for fit in fits),
-            "starts": sum(fit.starts for fit in fits),
-            "starts_agreed": sum(fit.starts_agreed for fit in fits),
-            "n_at_bound": sum(estimate.at_bound for estimate in estimates),
-            "evaluations": sum(fit.evaluations for fit in fits),
-        }
+    Example:
+        >>> from observers import Observer, fit, paper_design
+        >>> result = fit("sensory", Observer("sensory").simulate(paper_design(500)))
+        >>> int(result.table["n_parameters"][0])
+        5
+    """
+
+    trials: Trials
+    """Those that were fitted."""
+    observers: dict[str, Observer]
+    """By name, each with its banks."""
+    fits: dict[tuple[str, tuple[str, ...], int | None], Fit]
+    """By observer, by the labels of the trials, and by the fold that was held out or None."""
+    options: FitOptions
+    """How the fits were made."""
+
+    def _whole(self) -> Iterator[tuple[dict[str, str], Fit]]:
+        for (observer, labels, fold), fit in self.fits.items():
+            if fold is None:
+                yield dict(zip(_LABELS, labels, strict=False)) | {"observer": observer}, fit
+
+    def _scores(self, labels: int) -> Iterator[dict[str, Any]]:
+        """A row for each observer and each combination of the first few labels."""
+        grouped = defaultdict(list)
+        for (observer, own, _), fit in self.fits.items():
+            grouped[observer, own[:labels]].append(fit)
+        for (observer, own), every in grouped.items():
+            fits = [fit for fit in every if fit.held_out_log_likelihood is None]
+            log_likelihood = sum(fit.log_likelihood for fit in fits)
+            trials = sum(fit.n_trials for fit in fits)
+            values = [value for fit in fits for value in fit.fitted]
+            fitted = sum(not value.fixed for value in values)
+            held_out = sum(fit.held_out_log_likelihood or 0 for fit in every)
+            folds = {"held_out_log_likelihood": held_out, "held_out_deviance": -2 * held_out}
+            yield {
+                **dict(zip(_LABELS, own, strict=False)),
+                "observer": observer,
+                "n_trials": trials,
+                "n_parameters": fitted,
+                "log_likelihood": log_likelihood,
+                "monte_carlo_se": np.linalg.norm(np.sum([fit.monte_carlo for fit in fits], axis=0)),
+                "aic": 2 * (fitted - log_likelihood),
+                "bic": fitted * np.log(trials) - 2 * log_likelihood,
+                **(folds if self.options.folds else {}),
+                "converged": all(fit.converged for fit in every),
+                "starts": sum(fit.starts for fit in fits),
+                "starts_agreed": sum(fit.starts_agreed for fit in fits),
+                "n_at_bound": sum(value.at_bound for value in values),
+                "evaluations": sum(fit.evaluations for fit in fits),
+            }
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """One row for each observer and subject."""
-        grouped = defaultdict(list)
-        for (observer, labels), fit in self.fits.items():
-            grouped[observer, labels[0]].append(fit)
-        return pd.DataFrame(
-            {"subject": subject, "observer": observer}
-            | self._row(fits)
-            | {"n_dropped": self.trials.dropped.get(subject, 0)}
-            | {
-                "optimizer": self.options.optimizer,
-                "seed": self.options.seed,
-                "version": __version__,
-            }
-            for (observer, subject), fits in grouped.items()
+        """One row for each observer and subject. Log-likelihoods are in nats."""
+        table, dropped = pd.DataFrame(self._scores(1)), self.trials.dropped
+        return table.assign(
+            n_dropped=[
+                sum(dropped.values()) if self.options.pool else dropped.get(s, 0)
+                for s in table["subject"]
+            ],
+            stimulus=table["observer"].map(
+                {name: each.stimulus() for name, each in self.observers.items()}
+            ),
+            optimizer=self.options.optimizer,
+            seed=self.options.seed,
+            version=__version__,
         )
 
     @cached_property
     def conditions(self) -> pd.DataFrame:
         """One row for each separate fit, which differs from `table` with `per_condition`."""
-        return pd.DataFrame(
-            dict(zip(_LABELS, labels, strict=False)) | {"observer": observer} | self._row([fit])
-            for (observer, labels), fit in self.fits.items()
-        )
+        return pd.DataFrame(self._scores(len(_LABELS)))
 
     @cached_property
     def parameters(self) -> pd.DataFrame:
+        """One row for each value, with its error and 95% interval. `Observer` methods take it."""
         return pd.DataFrame(
-            dict(zip(_LABELS, labels, strict=False)) | {"observer": observer} | asdict(estimate)
-            for (observer, labels), fit in self.fits.items()
-            for estimate in fit.estimates
+            labels | asdict(each) for labels, fit in self._whole() for each in fit.fitted
         )
+
+    @cached_property
+    def precision(self) -> pd.DataFrame:
+        """Where sensory and motor noise cannot be separated: the concentration of both together."""
+        columns = "condition", "kappa_overall", "se"
+        rows = ((labels, row) for labels, fit in self._whole() for row in fit.precision)
+        return pd.DataFrame(labels | dict(zip(columns, row, strict=True)) for labels, row in rows)
+
+    @cached_property
+    def fold_parameters(self) -> pd.DataFrame:
+        """With `folds`: the values fitted without each fold, and their score on it."""
+        return pd.DataFrame(
+            dict(zip(_LABELS, labels, strict=False))
+            | {"observer": observer, "fold": fold}
+            | {name: getattr(each, name) for name in ("parameter", "condition", "value", "per")}
+            | {"held_out_log_likelihood": fit.held_out_log_likelihood}
+            for (observer, labels, fold), fit in self.fits.items()
+            for each in (fit.fitted if fold is not None else ())
+        )
+
+    @cached_property
+    def folds(self) -> Array:
+        """With `folds`: the fold of each trial, counted from 0."""
+        rows = self.trials.table.assign(row=np.arange(len(self.trials)))
+        folds = np.zeros(len(rows), int)
+        for unit in units_of(replace(self.trials, table=rows), self.options).values():
+            folds[unit.table["row"]] = assign_folds(
+                unit, self.options.folds or 1, self.options.seed
+            )
+        return folds
 
     @property
     def reference(self) -> str:
@@ -101,69 +176,93 @@ class FitResult:
         return "switching" if "switching" in self.observers else next(iter(self.observers))
 
     def comparison(self, reference: str | None = None) -> pd.DataFrame:
-        """Mean differences from the reference, with 95% intervals over subjects."""
+        """How the observers compare over subjects.
+
+        Args:
+            reference: What to take differences from. By default `switching`, else the first.
+
+        Returns:
+            For each criterion and observer, the mean difference and its 95% interval. Lower is
+            better, and the best comes first.
+        """
         reference = Observer(reference).name if reference else self.reference
         if reference not in self.observers:
             raise unknown("reference observer", reference, self.observers)
         return compare(self.table, reference, self.monte_carlo_se)
 
+    def _error_parts(self, observer: str) -> tuple[str, Array]:
+        """The observer's kind of bank, and each group's part in the error of its mean score."""
+        parts = [fit.monte_carlo for labels, fit in self._whole() if labels["observer"] == observer]
+        bank = self.observers[observer].bank
+        return bank.kind if bank else "", np.sum(parts, axis=0) / self.table["subject"].nunique()
+
     def monte_carlo_se(self, observer: str, reference: str | None = None) -> float:
-        """Of the mean difference in log-likelihood. Fits that share a bank share its errors."""
-        by_bank: dict[str, Any] = defaultdict(float)
-        for (name, _), fit in self.fits.items():
-            if bank := self.observers[name].bank:
-                sign = (name == observer) - (name == reference)
-                by_bank[bank.checksum] += sign * np.array(fit.monte_carlo)
-        variance = sum((parts**2).sum() for parts in by_bank.values())
-        return float(np.sqrt(variance)) / len(self.trials.subjects)
+        """The error that the banks' finite size leaves in a mean log-likelihood.
 
-    def _models(self, observer: str) -> Iterator[tuple[tuple[str, ...], Array, Model, Values]]:
-        """Each separate fit's labels, rows in the trials, model and values."""
-        structure = self.observers[observer].structure
-        evidence = self.observers[observer].evidence_for(structure)
-        numbered = self.trials.table.assign(row=np.arange(len(self.trials)))
-        trials = Trials(numbered, self.trials.period, self.trials.has_prior)
-        for labels, unit in trials.split(*_LABELS[: 3 if self.options.per_condition else 1]):
-            model = Model(structure, evidence, Design.of(unit, structure.learning))
-            values = self.fits[observer, labels].values
-            yield labels, unit.table["row"].to_numpy(), model, values
+        Args:
+            observer: One of those fitted.
+            reference: If given, the error is that of the difference from this observer.
 
+        Returns:
+            A standard error in nats. Fits that share a bank share its error.
+        """
+        other = self._error_parts(reference) if reference else ("", np.zeros(0))
+        return difference_error(self._error_parts(observer), other)
+
+    def _predictors(self, observer: str) -> Iterator[tuple[Array, Predictor, dict[str, Array]]]:
+        if observer not in self.observers:
+            raise unknown("fitted observer", observer, self.observers)
+        return self.observers[observer]._predictors(self.trials, self.parameters, responses=False)
+
+    @one_blas_thread()
     def predict(self, observer: str, groups: Array | None = None) -> Array:
-        """The fitted distribution of each trial's estimate, as (trial, bin).
+        """The fitted distribution of each trial's response.
 
-        Given a whole number for each trial, the distributions are summed within those groups.
+        Args:
+            observer: One of those fitted.
+            groups: A whole number for each trial. The distributions are then summed within groups.
+
+        Returns:
+            Probabilities as (trial or group, bin), as from `Observer.predict`.
         """
         from scipy.sparse import csr_array
 
         groups = np.arange(len(self.trials)) if groups is None else groups
         masses = np.zeros((groups.max() + 1, BINS))
-        for _, rows, model, values in self._models(observer):
+        for rows, predictor, values in self._predictors(observer):
             own, group = np.unique(groups[rows], return_inverse=True)
-            members = csr_array((np.ones(len(rows)), (group, model.design.case_of_trial)))
-            masses[own] += members @ model.distributions(values)
+            members = csr_array((np.ones(len(rows)), (group, predictor.term_of_trial)))
+            masses[own] += members @ predictor.distributions(values)
         return masses
 
     @cached_property
     def switching_probabilities(self) -> pd.DataFrame:
         """For rules that switch: how often the percept comes from the prior alone."""
-        rows = []
+        tables, columns = [], ["subject", "observer", "coherence", "prior", "p_prior"]
         for name, observer in self.observers.items():
-            rule = observer.structure.rule
-            from_prior = {prior_mean, prior_sample}.intersection(rule.read_outs)
-            for labels, _, model, values in self._models(name) if from_prior else ():
-                design, counts = model.design, model.design.counts()
-                mixture = rule.mix(model.strengths(values, rule.strengths))
-                weights = counts * sum(mixture[read_out] for read_out in from_prior)
-                cell = design.coherence * len(design.priors) + design.prior
-                for at in np.unique(cell):
-                    coherence, prior = divmod(at, len(design.priors))
-                    levels = as_text(design.coherences[coherence]), design.priors[prior]
-                    share = weights[cell == at].sum() / counts[cell == at].sum()
-                    rows.append((labels[0], name, *levels, share))
-        return pd.DataFrame(rows, columns=["subject", "observer", "coherence", "prior", "p_prior"])
+            from_prior = {prior_mean, prior_sample}.intersection(observer.structure.rule.read_outs)
+            for _, predictor, values in self._predictors(name) if from_prior else ():
+                table = predictor.design.trials.table.assign(
+                    observer=name, p_prior=predictor.share(values, from_prior)
+                )
+                means = table.groupby(columns[:4], as_index=False)["p_prior"].mean()
+                level = levels_of(means, ["coherence", "prior"])[1]
+                tables.append(
+                    means.iloc[np.argsort(level)].assign(
+                        coherence=lambda t: t["coherence"].map(as_text)
+                    )
+                )
+        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """The AIC differences of several observers, or the estimates under a single one."""
+        """The AIC differences of several observers, or the responses under a single one.
+
+        Args:
+            ax: Where to draw. By default, new axes.
+
+        Returns:
+            The axes.
+        """
         from observers import plot
 
         if len(self.observers) > 1:
@@ -171,17 +270,29 @@ class FitResult:
         return plot.estimate_means(self, self.reference, self.trials.levels("coherence")[0], ax)
 
     def save(self, folder: str | Path, force: bool = False) -> Path:
-        """Write the tables and `report.html`. Earlier results are replaced only with `force`."""
+        """Write the tables, the figures and `report.html`.
+
+        Args:
+            folder: Where to write.
+            force: Replace the files that an earlier run wrote there.
+
+        Returns:
+            The path of the report.
+        """
         from observers.report.fits import fit_report
 
         return fit_report(self).save(folder, force)
 
     def summary(self) -> pd.DataFrame:
+        """The main columns of `table`, rounded."""
         columns = ["subject", "observer", "n_trials", "log_likelihood", "monte_carlo_se", "aic"]
         return self.table[[*columns, "converged"]].round(1)
 
     def __repr__(self) -> str:
-        return self.summary().to_string(index=False, max_rows=60)
+        return "\n".join(
+            [self.summary().to_string(index=False, max_rows=60), *stimulus_notes(self.table)]
+        )
 
     def _repr_html_(self) -> str:
-        return self.summary().to_html(index=False, max_rows=60)
+        notes = "".join(f"<p>{escape(note)}</p>" for note in stimulus_notes(self.table))
+        return self.summary().to_html(index=False, max_rows=60) + notes

@@ -1,6 +1,5 @@
 """Simulating subjects and fitting them again, to see what an experiment can tell apart."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,24 +8,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from motionsim import InputError, Setup
+from likelihoods.parameter import from_scale, to_scale
+from motionsim import InputError
 from motionsim._support import limits
-from observers.fitting.options import FitOptions
-from observers.fitting.run import check_request, fit
-from observers.observer import Observer, as_observers
-from observers.prediction.design import Design
+from observers.observer import Observer, Observers, as_observers
+from observers.prediction.values import Parameters
 from observers.results.compare import TIE
 from observers.results.fit_result import FitResult
-from observers.studies.paper.design import paper_design
+from observers.studies.fits import fit_ready, prepared, split_options
+from observers.studies.paper_design import paper_design
 from observers.trials import Trials
-from observers.values import Parameters, resolve
 
 _VARIATION = 0.2  # between simulated subjects, on the search scale
 
 
 @dataclass(frozen=True, repr=False)
 class Recovery:
+    """What `recover` returns."""
+
     fits: FitResult
+    """Of every observer to every simulated subject."""
     truth: pd.DataFrame
     """Each simulated subject's generating observer and parameters."""
 
@@ -47,6 +48,15 @@ class Recovery:
         return wins.div(wins.sum(axis=1), axis=0).groupby(generating).mean().loc[names]
 
     def save(self, folder: str | Path, force: bool = False) -> Path:
+        """Write the tables, the figures and `report.html`.
+
+        Args:
+            folder: Where to write.
+            force: Replace the files that an earlier run wrote there.
+
+        Returns:
+            The path of the report.
+        """
         from observers.report.recovery import recovery_report
 
         return recovery_report(self).save(folder, force)
@@ -62,55 +72,60 @@ def simulate_subject(
     observer: Observer, like: Trials, name: str, parameters: Parameters | None, seed: Any
 ) -> tuple[Trials, pd.DataFrame]:
     """One subject on `like`'s stimuli, and their parameters: those given, or near-typical ones."""
-    generator, structure = np.random.default_rng(seed), observer.structure
-    design = Design.of(like, structure.learning)
-    values = resolve(structure, design, like.subjects[0], parameters)
-    rows: list[tuple[str, str, float]] = []
-    for parameter in structure.parameters(like.has_prior):
-        own = values[parameter.name]
+    generator = np.random.default_rng(seed)
+    (_, predictor, values), *others = observer._predictors(like, parameters, responses=False)
+    if others:
+        raise InputError("Recovery cannot be done per condition; give one set of parameters.")
+    design = predictor.design
+    rows: list[tuple[str, str, float, str]] = []
+    for parameter in design.parameters:
+        own, per = values[parameter.name], ",".join(design.columns[parameter.name])
         if parameters is None:
-            varied = parameter.to_scale(own) + generator.normal(0, _VARIATION, len(own))
-            own = parameter.from_scale(varied).clip(*parameter.bounds)
-        rows += zip([parameter.name] * len(own), design.conditions(parameter), own, strict=True)
-    truth = pd.DataFrame(rows, columns=["parameter", "condition", "value"])
-    trials = observer.simulate(like, truth, generator)
-    truth = truth.rename(columns={"value": "true_value"}).assign(
-        subject=name, observer=observer.name
-    )
+            varied = to_scale(parameter, own) + generator.normal(0, _VARIATION, len(own))
+            own = from_scale(parameter, varied).clip(*parameter.bounds)
+        rows += [
+            (parameter.name, *each, per)
+            for each in zip(design.conditions[parameter.name], own, strict=True)
+        ]
+    truth = pd.DataFrame(rows, columns=["parameter", "condition", "true_value", "per"])
+    trials = observer.simulate(like, truth.rename(columns={"true_value": "value"}), generator)
+    truth = truth.assign(subject=name, observer=observer.name)
     return replace(trials, table=trials.table.assign(subject=name)), truth
 
 
-def pooled(subjects: Iterable[Trials], note: str) -> Trials:
-    first, *others = subjects
-    table = pd.concat([first.table, *(other.table for other in others)], ignore_index=True)
-    return replace(first, table=table, notes=(note,))
-
-
 def recover(
-    observers: str | Observer | Iterable[str | Observer],
+    observers: Observers,
     like: Trials | None = None,
     parameters: Parameters | None = None,
     repeats: int = 5,
-    *,
-    setup: Setup | None = None,
-    samples: int | None = None,
-    bank_seed: int = 0,
-    jobs: int | None = None,
-    cache: str | Path | None = None,
     **options: Any,
 ) -> Recovery:
-    """Simulate `repeats` subjects from each observer, and fit every observer to all of them.
+    """Simulate subjects from each observer, and fit every observer to all of them.
 
-    They see the stimuli of `like`'s subjects in turn, or 8,000 trials of the paper's design.
+    Args:
+        observers: As for `fit`.
+        like: Trials whose subjects' stimuli are shown in turn. By default, 8,000 trials of the
+            paper's design.
+        parameters: The true values, as for `Observer.predict`. By default, near-typical ones.
+        repeats: Simulated subjects for each observer.
+        **options: Those of `fit`, apart from `pool`, `per_condition` and `resume`.
+
+    Returns:
+        The true and the fitted values, and how often each observer won.
+
+    Example:
+        >>> recover("sensory", paper_design(300), repeats=1).confusion.shape
+        (1, 1)
     """
-    chosen, wanted = FitOptions(**options), as_observers(observers)
-    if repeats < 1 or chosen.per_condition:
-        raise InputError("Recovery needs at least one repeat, and cannot be done per condition.")
+    chosen, banks = split_options(**options)
+    if repeats < 1 or chosen.per_condition or chosen.pool:
+        raise InputError(
+            "Recovery needs at least one repeat, and cannot be pooled or done per condition."
+        )
     like = paper_design(seed=chosen.seed) if like is None else like
-    designs = [own for _, own in like.split("subject")]
+    designs, wanted = [own for _, own in like.split("subject")], as_observers(observers)
     limits.ROWS.check(len(wanted) * repeats * len(like) / len(designs))
-    check_request(wanted, like, chosen)
-    wanted = [each.with_bank(like, setup, samples, bank_seed, jobs, cache) for each in wanted]
+    wanted = prepared(wanted, like, chosen, banks)
     simulated = [
         simulate_subject(
             observer,
@@ -122,7 +137,7 @@ def recover(
         for number, observer in enumerate(wanted)
         for at in range(repeats)
     ]
-    trials = pooled((trials for trials, _ in simulated), "All subjects are simulated.")
+    trials = Trials.joined((trials for trials, _ in simulated), "All subjects are simulated.")
     truth = pd.concat([truth for _, truth in simulated], ignore_index=True)
     truth = truth[["subject", "observer", "parameter", "condition", "true_value"]]
-    return Recovery(fit(wanted, trials, jobs=jobs, **options), truth)
+    return Recovery(fit_ready(wanted, trials, chosen, banks), truth)

@@ -10,7 +10,7 @@ from likelihoods.motion_energy import bank as motion_energy
 from likelihoods.motion_energy.density import Density
 from motionsim import DotField, FilterBank, InputError, population_vector
 from motionsim.circular import COS, histogram, von_mises
-from tests.reference.observers import THETA, log_von_mises
+from tests.reference.observers import THETA, decoded_curves, log_von_mises
 
 
 def test_the_default_bank_has_the_reference_mean_cosines(energy_bank):
@@ -47,9 +47,9 @@ def test_changing_the_decoder_or_the_noise_reuses_the_responses(energy_bank, mon
     winner = motion_energy_bank(filters=FilterBank(decoder="winner-take-all"))
     assert np.array_equal(winner.responses, energy_bank.responses)
     assert set(np.unique(winner.evidence)) <= set(range(0, 360, 15))
-    masses = winner.source().curves(0.12, 0).density
+    masses = decoded_curves(winner, 0.12).weights[0, 0]
     assert np.abs(np.diff(masses, 2)).max() < 0.01 * masses.max()  # no spike at each filter
-    assert winner.source(noise=True).curves(0.12, 5).density.max() < masses.max()
+    assert decoded_curves(winner, 0.12, 5).weights[0, 0].max() < masses.max()
 
 
 @pytest.mark.parametrize("noise", [0, 0.037, 0.3])
@@ -58,7 +58,7 @@ def test_noise_is_added_to_every_response(energy_bank, noise):
     baseline = FilterBank().respond(DotField().simulate(0, samples=500)).mean()
     noisy = responses + noise * baseline * np.random.default_rng(0).normal(size=responses.shape)
     expected = np.cos(np.radians(population_vector(noisy))).mean()
-    assert energy_bank.source(noise=True).curves(0.24, noise).density @ COS == pytest.approx(
+    assert decoded_curves(energy_bank, 0.24, noise).weights[0, 0] @ COS == pytest.approx(
         expected, abs=0.02
     )
 

@@ -4,6 +4,7 @@ from matplotlib import pyplot
 
 from likelihoods import motion_energy_bank, open_bank
 from likelihoods.bank import precision
+from likelihoods.curves import FlatCurves
 from likelihoods.motion_energy import bank as motion_energy
 from motionsim import (
     DotField,
@@ -25,6 +26,7 @@ from motionsim.circular import COS, difference
 from motionsim.filtering import rotation
 from motionsim.filtering.decoders import DECODERS
 from motionsim.filtering.profiles import PROFILES
+from tests.reference.observers import decoded_curves
 
 BUILT_IN = ["population-vector", "winner-take-all", "template"]
 TEMPLATE = FilterBank(decoder="template")
@@ -45,8 +47,10 @@ def test_still_dots_carry_no_direction(name):
     assert bank.summary()["resultant_length"][1] < 0.002
     assert set(np.histogram(bank.evidence[1], 6, (0, 360))[0]) <= {98, 99, 100, 101, 102}
     for noise in (False, True):
-        still, incoherent = (bank.source(noise).curves(level, 0.1) for level in (0.5, 0))
-        assert np.array_equal(still.log_density, incoherent.log_density)
+        still, incoherent = (
+            decoded_curves(bank, level, 0.1 if noise else None) for level in (0.5, 0)
+        )
+        assert isinstance(still, FlatCurves) and isinstance(incoherent, FlatCurves)
 
 
 def test_ties_favour_neither_side():
@@ -133,7 +137,7 @@ def test_a_saved_template_bank_adds_noise_to_every_response(tmp_path, monkeypatc
     monkeypatch.setattr(rotation, "_templates", None)
     bank = open_bank(tmp_path / "b.h5")
     assert np.abs(difference(bank.evidence[0], clean)).max() < 1e-3
-    assert bank.source(True).curves(0.24, 0.3).density @ COS == pytest.approx(expected, abs=0.04)
+    assert decoded_curves(bank, 0.24, 0.3).weights[0, 0] @ COS == pytest.approx(expected, abs=0.04)
     assert expected < bank.summary()["mean_cosine"][0] - 0.15
 
 
@@ -148,9 +152,9 @@ def test_an_edited_decoder_gives_a_new_bank():
         expected = population_vector(bank.responses[..., channel, None])
         assert bank.evidence == pytest.approx(expected)
     del DECODERS["mine"]
-    assert open_bank(bank.path).source().curves(0.24, 0).density @ COS > 0.8
+    assert decoded_curves(open_bank(bank.path), 0.24).weights[0, 0] @ COS > 0.8
     with pytest.raises(InputError, match=r"filters\.decoder"):
-        open_bank(bank.path).source(noise=True)
+        decoded_curves(open_bank(bank.path), 0.24, 0.1)
 
 
 @pytest.mark.parametrize(

@@ -4,25 +4,25 @@ import pytest
 from scipy.optimize import approx_fprime
 
 from likelihoods import motion_energy_bank, per_dot_bank
-from likelihoods.evidence import VonMisesEvidence
+from likelihoods.formulas import VonMisesEvidence
 from motionsim import InputError
 from observers import Observer, Trials, fit, paper_design, read_trials, recover
-from observers.fitting import run as fitting
-from observers.fitting import search
+from observers.fitting import plan, search
 from observers.fitting.climb import Point
 from observers.fitting.folds import assign_folds
 from observers.fitting.objective import Objective
+from observers.fitting.options import FitOptions
 from observers.fitting.space import Space
 from observers.prediction.design import Design
-from observers.prediction.model import Model
+from observers.prediction.predictor import Predictor
+from observers.prediction.shortcuts import QuickModel, SearchModel
 from tests.reference import observers as reference
 
 
 def objective_of(name, trials, searching=True):
-    structure = Observer(name).structure
-    design = Design.of(trials, structure.learning)
-    model = Model(structure, VonMisesEvidence(), design, searching)
-    return Objective(model, Space(structure.parameters(), design, {}, {}), design.counts())
+    design = Design(Observer(name).structure, trials, {})
+    predictor = Predictor(design, VonMisesEvidence(), SearchModel if searching else QuickModel)
+    return Objective(predictor, Space(design, FitOptions()))
 
 
 def scores(result):
@@ -224,7 +224,7 @@ def test_the_comparison_summarises_subjects(dot_bank):
     table = result.comparison().query("criterion == 'aic'").set_index("observer")
     assert table["mean_difference"]["sensory"] == pytest.approx(gaps.mean())
     assert table["ci_high"]["sensory"] == pytest.approx(
-        gaps.mean() + 1.96 * gaps.std() / np.sqrt(3)
+        gaps.mean() + 4.302653 * gaps.std() / np.sqrt(3)
     )
     assert result.comparison("sensory").set_index("observer")["subjects_won"][
         "switching"
@@ -248,7 +248,7 @@ def test_finished_fits_resume_and_damaged_ones_are_made_again(trials, tmp_path, 
         fit("sensory,switching", trials, resume=True, cache=tmp_path).table["log_likelihood"].min()
         > -2e4
     )
-    monkeypatch.setattr(fitting, "estimate", None)
+    monkeypatch.setattr(plan, "maximise", None)
     assert fit("switching", trials, resume=True, cache=tmp_path).parameters.equals(first.parameters)
     with pytest.raises(TypeError):
         fit("switching", trials.where(trials.table.index > 0), resume=True, cache=tmp_path)

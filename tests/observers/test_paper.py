@@ -9,7 +9,7 @@ from motionsim import InputError
 from motionsim.circular import wrap
 from observers import Observer, Trials, fit, paper_design
 from observers.studies.paper import analyses, download
-from observers.studies.recovery import pooled, simulate_subject
+from observers.studies.recovery import simulate_subject
 
 
 @pytest.fixture
@@ -80,7 +80,7 @@ def test_prior_widths_and_halves_of_steady_subjects():
         simulate_subject(Observer("switching"), paper_design(4000, n), str(n), truth, n)[0]
         for n in range(6)
     )
-    trials = pooled(subjects, "")
+    trials = Trials.joined(subjects, "")
     widths = analyses.prior_widths(fit("switching", trials, jobs=1))
     assert widths["median_sd"].tolist() == pytest.approx([10, 20, 80, 80], rel=0.1)
     assert (widths["p"] < 0.05).tolist() == [False, False, True, False]

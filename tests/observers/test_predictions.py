@@ -9,7 +9,7 @@ from likelihoods import motion_energy_bank, per_dot_bank
 from motionsim import InputError
 from motionsim.circular import difference
 from observers import Observer, Parameter, ReadOut, prior_modifier, read_trials, rule
-from observers.priors import PRIOR_MODIFIERS
+from observers.pipeline.modifiers import MODIFIERS
 from observers.rules import RULES
 from tests.reference import observers as reference
 
@@ -48,8 +48,10 @@ def make(energy_bank):
     banks = {"motion-energy": energy_bank, "per-dot": per_dot_bank(samples=300)}
 
     def make(name):
-        observer = Observer(name, banks.get(Observer(name).structure.source))
-        return observer, {p.name: VALUES[p.name] for p in observer.structure.parameters()}
+        observer = Observer(
+            name, banks.get(getattr(Observer(name).structure.source.bank, "kind", None))
+        )
+        return observer, {p.name: VALUES[p.name] for p in observer.structure.parameters}
 
     return make
 
@@ -117,7 +119,7 @@ def test_without_coherence_the_senses_say_nothing(source):
     ):
         observer = Observer(name + source, bank)
         values = VALUES | {"kappa_evidence": 0, "lapse": 0}
-        values = {p.name: values[p.name] for p in observer.structure.parameters()}
+        values = {p.name: values[p.name] for p in observer.structure.parameters}
         assert observer.predict(trials, values)[1] == pytest.approx(expected, abs=1e-5)
 
 
@@ -163,7 +165,7 @@ def test_a_missing_parameter_is_named():
 @pytest.mark.parametrize("source", ["", "+per-dot", "+motion-energy"])
 def test_rules_and_priors_from_outside_pair_with_every_source(source, make, monkeypatch):
     monkeypatch.setitem(RULES, "my-mean", None)
-    monkeypatch.setitem(PRIOR_MODIFIERS, "my-tail", None)
+    monkeypatch.setitem(MODIFIERS, "my-tail", None)
     mean = ReadOut.of_posterior(
         lambda p: np.angle(p @ np.exp(1j * np.radians(np.arange(360))), deg=True)
     )

@@ -12,7 +12,7 @@ from likelihoods.motion_energy import bank as motion_energy
 from motionsim import FilterBank, InputError, Setup
 from motionsim.parallel import cluster, reporting
 from observers import fit, sweep
-from observers.fitting import run as fitting
+from observers.fitting import plan
 
 VARY = {"filters.pooling": ["centre", "full"], "filters.temporal_frequencies": [2, "1:4"]}
 
@@ -37,7 +37,7 @@ def test_each_point_has_its_own_bank_and_fit_and_is_cached(trials, monkeypatch):
     )
 
     monkeypatch.setattr(motion_energy, "_responses", None)
-    monkeypatch.setattr(fitting, "estimate", None)
+    monkeypatch.setattr(plan, "maximise", None)
     assert sweep(VARY, trials, "switching+motion-energy", samples=300).table.equals(result.table)
 
 

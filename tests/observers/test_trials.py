@@ -213,7 +213,7 @@ def test_input_past_the_limits_is_refused(clean, tmp_path):
     )
     with pytest.raises(InputError, match="rows of trials"):
         read_trials(tmp_path / "long.csv.gz")
-    with pytest.raises(InputError, match="pairings"):
+    with pytest.raises(InputError, match="power-law"):
         fit(
             "sensory",
             read_trials(

@@ -4,7 +4,11 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ive, logsumexp, softmax
 
+from likelihoods import Stimulus
+from observers import Observer
+
 THETA = np.arange(360)
+_EVIDENCE = {}
 
 
 def log_von_mises(mean, kappa):
@@ -23,6 +27,16 @@ def log_prior(mean, kappa, values):
     return logs - logsumexp(logs)
 
 
+def decoded_curves(bank, coherence, noise=None):
+    """The fitted density of decoded directions is an input here; test_banks.py checks it."""
+    noisy = {} if noise is None else {"noise": noise}
+    observer = Observer("+".join(["sensory", *noisy]), bank)
+    key = bank.checksum, observer.name
+    if key not in _EVIDENCE:
+        _EVIDENCE[key] = observer.structure.source.build({(): bank})
+    return _EVIDENCE[key].curves_of(Stimulus(coherence), **noisy)
+
+
 def curves_at_zero(bank, coherence, values):
     """Log likelihood curves (curve, θ) for motion at 0°, and how often each is met."""
     if bank and bank.kind == "per-dot":
@@ -30,9 +44,7 @@ def curves_at_zero(bank, coherence, values):
         curves = np.vstack([curves, curves[:, -THETA]])
         return curves, np.full(len(curves), 1 / len(curves))
     if bank:
-        density = (
-            bank.source("noise" in values).curves(coherence, values.get("noise", 0)).log_density
-        )
+        density = decoded_curves(bank, coherence, values.get("noise")).log_curves[0]
     else:
         density = log_von_mises(0, values["kappa_evidence"])
     return density[THETA[:, None] - THETA], np.exp(density)

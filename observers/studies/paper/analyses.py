@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import stats
 
 from motionsim.circular import difference, spread, von_mises
-from observers.results.compare import half_interval
+from observers.results.compare import interval
 from observers.results.fit_result import FitResult
 from observers.studies.paper import published
 from observers.trials import Trials
@@ -126,15 +126,6 @@ def attraction(trials: Trials) -> pd.DataFrame:
     rows = [(name, len(own), *interval(own)) for name, own in groups]
     return pd.DataFrame(
         rows, columns=["subject", "n_trials", "toward_prior_deg", "ci_low", "ci_high"]
-    )
-
-
-def interval(values: pd.Series) -> tuple[float, float, float]:
-    values = values.dropna()
-    return (
-        values.mean(),
-        values.mean() - half_interval(values),
-        values.mean() + half_interval(values),
     )
 
 

@@ -1,19 +1,19 @@
 """The main job from start to finish, on simulated subjects."""
 
-from pathlib import Path
-
-from motionsim import Setup
-from observers.fitting.run import fit
+from likelihoods import BankOptions
+from observers.fitting.options import FitOptions
 from observers.observer import as_observers
 from observers.results.fit_result import FitResult
-from observers.studies.paper.design import paper_design
-from observers.studies.recovery import pooled, simulate_subject
+from observers.studies.fits import fit_ready, prepared
+from observers.studies.paper_design import paper_design
+from observers.studies.recovery import simulate_subject
+from observers.trials import Trials
 
 _SUBJECTS, _TRIALS = 4, 4000
 _OBSERVERS = "switching,bayes-mean,bayes-mean+per-dot,bayes-mean+motion-energy"
 
 
-def demo(setup: Setup, seed: int, jobs: int | None, cache: Path | None) -> FitResult:
+def demo(banks: BankOptions, seed: int) -> FitResult:
     """Simulate switching observers, and fit them with all three kinds of evidence."""
     observers = as_observers(_OBSERVERS)
     subjects = (
@@ -22,8 +22,9 @@ def demo(setup: Setup, seed: int, jobs: int | None, cache: Path | None) -> FitRe
         )[0]
         for at in range(1, _SUBJECTS + 1)
     )
-    trials = pooled(
+    trials = Trials.joined(
         subjects,
         "These subjects are simulated from the switching observer; no person made these estimates.",
     )
-    return fit(observers, trials, setup=setup, bank_seed=seed, seed=seed, jobs=jobs, cache=cache)
+    options = FitOptions(seed=seed)
+    return fit_ready(prepared(observers, trials, options, banks), trials, options, banks)

@@ -7,10 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from observers.fitting.run import fit
 from observers.observer import Observer
-from observers.results.compare import HEADLINE_COLUMNS
+from observers.results.compare import HEADLINE_COLUMNS, interval
 from observers.results.fit_result import FitResult
+from observers.studies.fits import fit
 from observers.studies.paper import analyses, published
 from observers.trials import Trials
 
@@ -36,7 +36,7 @@ def reproduce(trials: Trials, more: Iterable[str | Observer] = (), **options: An
     result = fit(["published", *more], trials, **options)
     plain = {
         name: options[name]
-        for name in options.keys() - {"fixed", "bounds", "folds", "per_condition"}
+        for name in options.keys() - {"fixed", "bounds", "folds", "per_condition", "per"}
     }
     halves = [fit("switching", half, **plain) for half in analyses.split_in_halves(trials)]
     chosen = [subject for subject in trials.subjects if subject in published.CHAN_AIC]
@@ -55,11 +55,11 @@ def reproduce(trials: Trials, more: Iterable[str | Observer] = (), **options: An
     summary = [
         (
             "Correlation of early and late slopes",
-            *analyses.interval(slopes["r"]),
+            *interval(slopes["r"]),
             *published.SLOPE_CORRELATION,
         ),
         ("Attraction to the prior (deg)", *attraction.iloc[-1, 2:], *published.PRIOR_ATTRACTION),
-        ("Learning constant τ (trials)", *analyses.interval(learning["tau"]), *published.TAU),
+        ("Learning constant τ (trials)", *interval(learning["tau"]), *published.TAU),
     ]
     columns = ["measure", "ours", "ci_low", "ci_high", "paper", "paper_ci_low", "paper_ci_high"]
     tables = {

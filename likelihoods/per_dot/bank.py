@@ -1,12 +1,9 @@
-"""The per-dot likelihood: a product over dots of c·V(e; θ, κ) + (1 − c)/360.
+"""Banks that store each dot's random number, not its curves.
 
-The bank stores each dot's random number, not its curves. Curves at any κ then follow exactly from
-the same numbers, so a fit over κ is smooth and repeatable.
+Curves at any κ then follow exactly from the same numbers, so a fit over κ is smooth and repeatable.
 """
 
-from collections import OrderedDict
-from collections.abc import Hashable, Iterable, Sequence
-from copy import copy
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,11 +11,18 @@ from typing import TYPE_CHECKING
 import h5py
 import numpy as np
 
-from likelihoods.bank import PAPER_COHERENCES, Bank, checked_levels, chunks, precision
-from likelihoods.curves import Curves, SampledCurves
-from likelihoods.evidence import FAINTEST_KAPPA, GROUPS, Evidence, von_mises_curves
+from likelihoods.bank import (
+    PAPER_COHERENCES,
+    Bank,
+    BankOptions,
+    checked_levels,
+    chunks,
+    evenly_spread,
+    precision,
+)
+from likelihoods.curves import SampledCurves
 from likelihoods.store import cached_bank
-from motionsim import DotField
+from motionsim import DotField, Setup
 from motionsim._support import limits
 from motionsim._support.jit import kernel
 from motionsim.circular import BINS, DEGREES, Array, log_von_mises, von_mises, wrap
@@ -32,12 +36,6 @@ SAMPLES = 4_000
 KAPPAS = (0.1, 0.2, 0.5, 1, 1.5, 2, 3, 5, 10, 20, 50, 100, 200)
 """Where the bank lists likelihood peaks, for inspection."""
 _QUANTILES = 2**16
-_ROUGH_SAMPLES = 1000
-_KEPT = {False: 3, True: 40}  # sets of curves, full and rough, that outlive a fit
-_kept: dict[bool, OrderedDict[Hashable, SampledCurves]] = {
-    False: OrderedDict(),
-    True: OrderedDict(),
-}
 
 
 @kernel
@@ -54,7 +52,8 @@ def _histograms(draws: Array, signal_counts: Array, bin_of_quantile: Array) -> A
 
 def log_likelihoods(draws: Array, signal_counts: Array, coherence: float, kappa: float) -> Array:
     """(bin, sample), with each sample's peak at 0."""
-    kappa, coherence = max(kappa, FAINTEST_KAPPA), max(coherence, FAINTEST_KAPPA)
+    if not (coherence and kappa):
+        return np.zeros((BINS, len(draws)), np.float32)
     edges = np.rint(np.cumsum(von_mises(BINS // 2, kappa)) * _QUANTILES).astype(int)
     bins = np.roll(np.arange(BINS, dtype=np.uint16), BINS // 2)
     bin_of_quantile = np.repeat(bins, np.diff(edges, prepend=0))
@@ -77,72 +76,44 @@ def log_likelihoods(draws: Array, signal_counts: Array, coherence: float, kappa:
     return curves
 
 
-class PerDotEvidence(Evidence):
-    parameter = "kappa_dot"
-    error_scale = 1 / np.sqrt(GROUPS)
-
-    def __init__(self, key: str, coherences: Array, draws: Array, signal_counts: Array) -> None:
-        self.key, self.coherences = key, coherences
-        self._draws, self._signal_counts = draws, signal_counts
-        self._group: int | None = None
-        self._rough = False
-
-    def rough(self) -> Evidence:
-        dots = self._draws[:, :_ROUGH_SAMPLES], self._signal_counts[:, :_ROUGH_SAMPLES]
-        rough = copy(self)
-        rough.key, rough._rough, (rough._draws, rough._signal_counts) = (
-            self.key + "+rough",
-            True,
-            dots,
-        )
-        return rough
-
-    def is_tabulated(self, coherence: Hashable) -> bool:
-        return self._rough and coherence != 0
-
-    def curves(self, coherence: Hashable, value: float) -> Curves:
-        level = self.level(coherence)
-        if coherence == 0:
-            return von_mises_curves(0)
-        assert self.coherences is not None
-        place, kept = (self.key, level, float(value)), _kept[self._rough]
-        if (curves := kept.pop(place, None)) is None:
-            dots = self._draws[level], self._signal_counts[level]
-            curves = SampledCurves(
-                log_likelihoods(*dots, self.coherences[level], value), self._rough
-            )
-        kept[place] = curves
-        while len(kept) > _KEPT[self._rough]:
-            kept.popitem(last=False)
-        if self._group is None:
-            return curves
-        return SampledCurves(np.array_split(curves.log_curves, GROUPS, axis=1)[self._group].copy())
-
-    def replicates(self) -> Sequence[Evidence]:
-        replicates = [copy(self) for _ in range(GROUPS)]
-        for group, replicate in enumerate(replicates):
-            replicate._group = group
-        return replicates
-
-
 class PerDotBank(Bank):
-    """`evidence` is the likelihood's peak in degrees, as (coherence, κ in `KAPPAS`, sample)."""
+    """Every dot's random number in each stimulus.
+
+    `evidence` is the likelihood's peak in degrees, as (coherence, κ, sample), at 13 values of κ.
+    """
 
     kind = "per-dot"
+    explanation = (
+        "Each dot is measured with von Mises noise, and the likelihood is the product over dots. "
+        "Noise dots give it long tails and sometimes a second peak."
+    )
+
+    @classmethod
+    def _build(cls, coherences: Sequence[float], options: BankOptions) -> "PerDotBank":
+        sizes = options.samples, options.seed or 0
+        return per_dot_bank(options.setup.dots, coherences, *sizes, options.jobs, options.cache)
 
     @cached_property
     def _dots(self) -> tuple[Array, Array]:
         with self._reopened() as file:
             return file["draws"][:], file["signal_count"][:]
 
-    def source(self, noise: bool = False) -> Evidence:
-        return PerDotEvidence(self.checksum, self.coherences, *self._dots)
+    def _shows(self, changes: Mapping[str, str]) -> bool:
+        count = Setup().replace(changes).dots.count
+        counted = "dots.count" in changes or count != DotField().count
+        return not counted or count == self.settings["dots"]["count"]
+
+    def _decoded(self, kappa: float) -> tuple[str, Array]:
+        nearest = int(np.abs(np.array(KAPPAS) - kappa).argmin())
+        return f"Per-dot: likelihood peaks at κ = {KAPPAS[nearest]}", self.evidence[:, nearest]
+
+    def stimulus(self) -> str:
+        return f"{self.settings['dots']['count']} dots, of which only the count matters"
 
     def log_likelihoods(
         self, coherence: float, kappa: float = 1.5, samples: int | None = None
     ) -> Array:
-        level = self.source().level(coherence)
-        draws, signal_counts = (each[level, :samples] for each in self._dots)
+        draws, signal_counts = (each[self._level(coherence), :samples] for each in self._dots)
         return log_likelihoods(draws, signal_counts, coherence, kappa).T
 
     def summary(self) -> "pd.DataFrame":
@@ -166,6 +137,8 @@ def _simulate(count: int, coherence: float, seed: int, part: slice) -> tuple[Arr
     draws = np.where(is_signal, quantiles, bins)
     curves = (log_likelihoods(draws, signal_counts, coherence, kappa) for kappa in KAPPAS)
     peaks = np.array([SampledCurves(each).peak_directions() for each in curves], np.float32)
+    if not coherence:  # a flat likelihood has no peak, so any direction will do
+        peaks[:] = evenly_spread(part.start, shape[0])
     return draws, signal_counts, wrap(peaks)
 
 
@@ -177,7 +150,23 @@ def per_dot_bank(
     jobs: int | None = None,
     cache: str | Path | None = None,
 ) -> PerDotBank:
-    """`samples` stimuli (4,000 by default) a coherence, each with the field's count of dots."""
+    """Draw each dot's measurement for stimuli that move at 0°. A bank is built once, then cached.
+
+    Args:
+        dots: The stimulus, of which only the count of dots matters. By default, the paper's.
+        coherences: Each from 0 to 1.
+        samples: Stimuli at each coherence. By default, 4,000.
+        seed: Of the random numbers.
+        jobs: Cores to use. By default, all.
+        cache: The folder of banks. By default `$MOTIONSIM_CACHE`, else `./cache`.
+
+    Returns:
+        The bank.
+
+    Example:
+        >>> per_dot_bank(coherences=[0.5], samples=100).log_likelihoods(0.5, kappa=2).shape
+        (100, 360)
+    """
     count = (dots or DotField()).count
     samples = SAMPLES if samples is None else samples
     levels = checked_levels(coherences, samples, seed)

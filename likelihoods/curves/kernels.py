@@ -94,14 +94,13 @@ def resultants(
 
 
 @kernel
-def _height(flat: Array, prior: Array, shift: int, angle: float) -> float:
-    """A shifted curve's log posterior between bins, by a parabola."""
+def _height(flat: Array, stride: int, prior: Array, curve: int, angle: float) -> float:
+    """A grid curve's log posterior between bins, by a parabola."""
     at = int(np.floor(angle + 0.5))
     offset = angle - at
-    before, here, after = (at - 1) % BINS, at % BINS, (at + 1) % BINS
-    low = prior[before] + flat[(shift - before) % BINS]
-    mid = prior[here] + flat[(shift - here) % BINS]
-    high = prior[after] + flat[(shift - after) % BINS]
+    low = prior[(at - 1) % BINS] + flat[(1 - at) % BINS * stride + curve]
+    mid = prior[at % BINS] + flat[-at % BINS * stride + curve]
+    high = prior[(at + 1) % BINS] + flat[(-1 - at) % BINS * stride + curve]
     return mid + offset * (high - low) / 2 + offset * offset * (high + low - 2 * mid) / 2
 
 
@@ -114,59 +113,61 @@ def _add(masses: Array, angle: float, mass: float) -> None:
 
 @kernel
 def share_jumps(
-    log_curve: Array, log_priors: Array, angles: Array, weights: Array, which: Array,
-    directions: Array, masses: Array,
+    flat: Array, stride: int, log_priors: Array, angles: Array, priors: Array, weights: Array,
+    patterns: Array, turns: Array, masses: Array,
 ) -> None:  # fmt: skip
     """Where the mode jumps between two peaks, split that bin of evidence at the crossing.
 
     Otherwise the bin would flip whole as parameters change, and the fit would be a staircase.
     """
-    for row in range(len(log_priors)):
-        prior = log_priors[row]
-        for shift in range(BINS):
-            following = shift + 1 if shift + 1 < BINS else 0
-            here, there = angles[row, shift], angles[row, following]
+    for which in range(len(log_priors)):
+        prior = log_priors[which]
+        for curve in range(BINS):
+            following = curve + 1 if curve + 1 < BINS else 0
+            here, there = angles[which, curve], angles[which, following]
             if not _JUMP < abs(there - here) < BINS - _JUMP:
                 continue
-            lead = _height(log_curve, prior, shift, here) - _height(log_curve, prior, shift, there)
-            lag = _height(log_curve, prior, following, there) - _height(
-                log_curve, prior, following, here
-            )
+            lead = _height(flat, stride, prior, curve, here)
+            lead -= _height(flat, stride, prior, curve, there)
+            lag = _height(flat, stride, prior, following, there)
+            lag -= _height(flat, stride, prior, following, here)
             if not lead + lag > 0:
                 continue
             crossing = min(max(lead / (lead + lag), 0.0), 1.0)
-            split = shift if crossing < 0.5 else following
-            for out in range(len(which)):
-                if which[out] == row:
-                    moved = (0.5 - crossing) * weights[(split - directions[out]) % BINS]
-                    _add(masses[out], there, moved)
-                    _add(masses[out], here, -moved)
+            split = curve if crossing < 0.5 else following
+            for row in range(len(priors)):
+                if priors[row] == which and patterns[row] >= 0:
+                    moved = (0.5 - crossing) * weights[patterns[row], (split - turns[row]) % BINS]
+                    _add(masses[row], there, moved)
+                    _add(masses[row], here, -moved)
 
 
 @kernel
-def deposit(angles: Array, weights: Array, which: Array, offsets: Array) -> Array:
-    """Weighted histograms, each angle shared between its two neighbouring bins.
+def deposit(
+    angles: Array, priors: Array, weights: Array, patterns: Array, turns: Array, masses: Array
+) -> None:
+    """Add weighted histograms to `masses`, each angle shared between its two neighbouring bins.
 
-    Row `r` counts `angles[which[r]]` with the weights that begin at `offsets[r]`.
+    Row `r` counts `angles[priors[r]]` with `weights[patterns[r]]`, turned by `turns[r]` places.
     """
-    count = angles.shape[1]
-    masses = np.zeros((len(which), BINS))
-    flat = masses.ravel()
+    count, flat, prepared = uint64(angles.shape[1]), masses.ravel(), -1
     lower, upper, share = np.empty(count, uint64), np.empty(count, uint64), np.empty(count)
-    for row in range(len(which)):
-        if row == 0 or which[row] != which[row - 1]:
-            own = angles[which[row]]
+    for row in range(len(priors)):
+        if patterns[row] < 0:
+            continue
+        if priors[row] != prepared:
+            prepared = priors[row]
+            own = angles[prepared]
             for curve in range(count):
                 floor = np.floor(own[curve])
                 share[curve] = own[curve] - floor
                 at = np.int32(floor - BINS * np.floor((floor + 0.5) * (1 / BINS)))
                 lower[curve], upper[curve] = at, at + 1 if at + 1 < BINS else 0
-        start, offset = uint64(row * BINS), uint64(offsets[row])
+        start, turn, pattern = uint64(row * BINS), uint64(turns[row]), weights[patterns[row]]
         # Neighbours hit the same bins. Taking every eighth keeps additions from queueing.
         for phase in range(8):
-            for curve in range(uint64(phase), uint64(count), uint64(8)):
-                mass = weights[offset + curve]
+            for curve in range(uint64(phase), count, uint64(8)):
+                mass = pattern[curve - turn if curve >= turn else curve + count - turn]
                 part = mass * share[curve]
                 flat[start + lower[curve]] += mass - part
                 flat[start + upper[curve]] += part
-    return masses

@@ -18,7 +18,15 @@ _BLOCK = 200
 
 
 def paper_design(trials: int = 8000, seed: int = 0) -> Trials:
-    """One subject's stimuli, to simulate from. The estimates are placeholders: the directions."""
+    """One subject's stimuli, to simulate from. The estimates are placeholders: the directions.
+
+    Args:
+        trials: How many, in blocks of 200.
+        seed: Of the random numbers.
+
+    Returns:
+        Trials with the paper's four priors and three coherences.
+    """
     if trials < 1:
         raise InputError(f"Cannot simulate {trials} trials; expected at least one.")
     limits.ROWS.check(trials)

@@ -1,0 +1,17 @@
+"""Sets of likelihood curves, and the distributions of percepts that they give under priors."""
+
+from likelihoods.curves.base import Curves, FlatCurves, Queries, SeparateCurves, Statistic
+from likelihoods.curves.grid import MatrixCurves, ShiftedCurves, shifted
+from likelihoods.curves.sampled import SampledCurves
+
+__all__ = [
+    "Curves",
+    "FlatCurves",
+    "MatrixCurves",
+    "Queries",
+    "SampledCurves",
+    "SeparateCurves",
+    "ShiftedCurves",
+    "Statistic",
+    "shifted",
+]

@@ -1,0 +1,100 @@
+"""Curves that are a sample: one for each simulated stimulus."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from likelihoods.curves.base import Curves, Queries, Statistic, concentration
+from likelihoods.curves.kernels import deposit, modes, resultants
+from likelihoods.curves.posteriors import draws, posteriors, sharpness, underflow, widest_step
+from motionsim.circular import BINS, Array, mirror, rotate
+
+
+class SampledCurves(Curves):
+    """Equally likely curves for motion at 0°, each used with its mirror image."""
+
+    def __init__(self, log_curves: Array, rough: bool = False) -> None:
+        """`log_curves` is (bin, sample), each peaking at 0. If `rough`, modes skip bins too."""
+        self.log_curves, self._rough = log_curves, rough
+        self._samples = log_curves.shape[1]
+
+    @cached_property
+    def _sharpness(self) -> float:
+        return sharpness(self.log_curves[:, :100].T).max()
+
+    def _count(self, angles: Array) -> Array:
+        rows, masses = np.arange(len(angles)), np.zeros((len(angles), BINS))
+        weights = np.full((1, angles.shape[1]), 1 / angles.shape[1])
+        deposit(angles, rows, weights, 0 * rows, 0 * rows, masses)
+        return masses
+
+    def _modes(self, log_priors: Array, step: int) -> Array:
+        priors = log_priors[:, ::step].astype(self.log_curves.dtype)
+        return modes(self.log_curves.ravel(), step * self._samples, self._samples, priors)
+
+    def peak_directions(self) -> Array:
+        return self._modes(np.zeros((1, BINS)), 1)[0]
+
+    @cached_property
+    def _peaks(self) -> Array:
+        masses = self._count(self.peak_directions()[None])[0]
+        return (masses + mirror(masses)) / 2
+
+    def kappas(self) -> Array:
+        return concentration(self._peaks[None])
+
+    def peak(self, queries: Queries) -> Array:
+        return rotate(self._peaks, queries.directions)
+
+    def _turned(
+        self, masses_under: Callable[[Array, int], Array], queries: Queries, skip: bool = False
+    ) -> Array:
+        """Turn each prior so that the motion is at 0°, read out, and turn the percepts back."""
+        log_priors, priors, _, directions = queries
+        relative = rotate(log_priors[priors], -directions)
+        both = np.concatenate([relative, mirror(relative)])
+        steps = np.ones(len(both), int)
+        if skip:
+            steps = np.tile(widest_step(self._sharpness + sharpness(log_priors))[priors], 2)
+        # Under a symmetric prior, opposite offsets from its mean ask for the same work.
+        seen: dict[bytes, int] = {}
+        firsts = np.array([seen.setdefault(prior.tobytes(), row) for row, prior in enumerate(both)])
+        distinct, masses = np.array(list(seen.values())), np.empty_like(both)
+        batch = 1 + 150_000 // self._samples
+        for step in set(steps.tolist()):
+            rows = distinct[steps[distinct] == step]
+            for some in np.split(rows, range(batch, rows.size, batch)):
+                masses[some] = masses_under(both[some], step)
+        plain, mirrored = masses[firsts].reshape(2, -1, BINS)
+        return rotate((plain + mirror(mirrored)) / 2, directions)
+
+    def mode(self, queries: Queries) -> Array:
+        return self._turned(lambda *under: self._count(self._modes(*under)), queries, self._rough)
+
+    @cached_property
+    def _linear(self) -> Array:
+        return np.exp(self.log_curves).ravel()
+
+    def mean(self, queries: Queries) -> Array:
+        def masses_under(log_priors: Array, step: int) -> Array:
+            curves = self._linear, self.log_curves.ravel(), step * self._samples, self._samples
+            y, x = resultants(*curves, log_priors[:, ::step].copy(), underflow(self._linear))
+            return self._count(np.degrees(np.arctan2(y, x)))
+
+        return self._turned(masses_under, queries, skip=True)
+
+    def sample(self, queries: Queries) -> Array:
+        def masses_under(log_priors: Array, step: int) -> Array:
+            weights = np.full((len(log_priors), self._samples), 1 / self._samples)
+            return draws(linear, self.log_curves.T, log_priors, np.arange(len(weights)), weights)
+
+        linear = np.exp(self.log_curves.T, dtype=float)
+        return self._turned(masses_under, queries)
+
+    def read(self, statistic: Statistic, queries: Queries) -> Array:
+        # A user's statistic need not turn or reflect with the display, so the curves are moved.
+        both = np.vstack([self.log_curves.T, mirror(self.log_curves.T)])
+        pairs = zip(queries.log_priors[queries.priors], queries.directions, strict=True)
+        angles = [statistic(posteriors(np.roll(both, by, axis=1), prior)) for prior, by in pairs]
+        return self._count(np.array(angles, float))

@@ -1,0 +1,87 @@
+"""Finding or building the banks that some stimuli need."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from likelihoods.bank import Bank, BankOptions
+from likelihoods.evidence import Changes, Source, Stimulus
+from likelihoods.ladder import bank_levels, neighbours
+from motionsim import InputError, Setup
+from motionsim._support import limits
+from motionsim._support.settings import as_text
+
+
+def _coherences(stimuli: Sequence[Stimulus]) -> dict[Changes, list[float]]:
+    found: dict[Changes, list[float]] = {}
+    for coherence, changes in stimuli:
+        found.setdefault(changes, []).append(coherence)
+    return found
+
+
+def _require(bank: Bank, coherences: Sequence[float]) -> Bank:
+    for coherence in coherences:
+        neighbours(coherence, bank.coherences)
+    return bank
+
+
+def check_stimuli(stimuli: Sequence[Stimulus], options: BankOptions) -> None:
+    """Refuse too many or impossible settings, before any bank is built."""
+    limits.BANKS.check(len(wanted := _coherences(stimuli)))
+    for changes in wanted:
+        options.setup.replace(dict(changes))
+
+
+def banks_for(
+    source: Source, stimuli: Sequence[Stimulus], options: BankOptions, known: Mapping[Changes, Bank]
+) -> dict[Changes, Bank]:
+    """The `known` banks, with others built for any stimuli that they do not serve."""
+    assert source.bank
+    check_stimuli(stimuli, options)
+    banks = dict(known)
+    for changes, coherences in _coherences(stimuli).items():
+        with suppress(KeyError, InputError):
+            _require(banks[changes], coherences)
+            continue
+        own = replace(
+            options,
+            setup=options.setup.replace(dict(changes)),
+            samples=options.samples or source.samples,
+        )
+        banks[changes] = source.bank._build(bank_levels(coherences), own)
+    return banks
+
+
+def matching_banks(given: Sequence[Bank], stimuli: Sequence[Stimulus]) -> dict[Changes, Bank]:
+    """For each setting of the dots, the one given bank that shows it."""
+    banks = {}
+    for changes, coherences in _coherences(stimuli).items():
+        showing = [bank for bank in given if bank._shows(dict(changes))]
+        if len(showing) != 1:
+            raise InputError(
+                f"{len(showing)} of the given {given[0].kind} banks show the trials' dots"
+                f"{f' with {as_text(dict(changes))}' * bool(changes)}. Give one bank "
+                "for each setting of the dots, or none to have them built."
+            )
+        banks[changes] = _require(showing[0], coherences)
+    return banks
+
+
+def check_given(bank: Bank, options: BankOptions) -> None:
+    """Refuse options that a bank which is already built would silently ignore."""
+    defaults, own = Setup().describe(), bank.describe()
+    asked = {
+        key: value for key, value in options.setup.describe().items() if value != defaults[key]
+    }
+    asked |= {
+        "samples": as_text(options.samples or bank.samples),
+        "seed": as_text(bank.seed if options.seed is None else options.seed),
+    }
+    for key, value in asked.items():
+        if not (
+            bank._shows({key: value}) if key.startswith("dots.") else own.get(key, value) == value
+        ):
+            raise InputError(
+                f"{bank.path.name} was not built with {key} = {value}, and a given bank is "
+                "used as it is. Leave out that option, or the bank."
+            )

@@ -1,0 +1,91 @@
+"""Which fits are needed, and making them all together, simpler observers first."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+from motionsim._support.cache import key_of
+from motionsim.parallel import run
+from observers.fitting import saved
+from observers.fitting.optimum import Task, maximise
+from observers.fitting.record import Fit
+from observers.observer import Observer
+
+_FEW = 8  # tasks, which take less time than starting processes does
+
+
+@dataclass
+class Plan:
+    """Fits under keys that say what determines them, so that none is made twice."""
+
+    tasks: dict[str, Task] = field(default_factory=dict)
+    nested: dict[str, list[str]] = field(default_factory=dict)
+    """The fits that each one starts from."""
+
+    def add(self, observer: Observer, task: Task, digest: str) -> str:
+        """Add a task, and those of the observers nested in it. `digest` stands for its trials."""
+        structure = task.structure
+        key = key_of(digest, structure.name, task.evidence.key, task.options.model_dump())
+        if earlier := self.tasks.get(key):
+            wanted = task.with_errors or earlier.with_errors
+            self.tasks[key] = replace(
+                earlier, with_errors=wanted, held_out=earlier.held_out or task.held_out
+            )
+            return key
+        self.nested[key] = [
+            self.add(
+                observer,
+                Task(other, observer._evidence_of(other.source), task.trials, task.options),
+                digest,
+            )
+            for other, _ in structure.nested()
+        ]
+        self.tasks[key] = task
+        return key
+
+    def stages(self) -> Iterator[list[str]]:
+        """The keys, in groups that need only earlier groups."""
+        depths: dict[str, int] = {}
+        for key in self.tasks:  # a task is added after those nested in it
+            depths[key] = 1 + max((depths[other] for other in self.nested[key]), default=-1)
+        for depth in range(1 + max(depths.values(), default=-1)):
+            yield [key for key in depths if depths[key] == depth]
+
+
+def _attempt(task: Task, simpler: list[Fit | Exception], go_on: bool) -> Fit | Exception:
+    try:
+        return maximise(task, [made(fit) for fit in simpler])
+    except Exception as error:
+        if go_on:
+            return error
+        raise
+
+
+def made(outcome: Fit | Exception) -> Fit:
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
+
+
+def execute(
+    plan: Plan, jobs: int | None, folder: Path | None, go_on: bool = False
+) -> dict[str, Fit | Exception]:
+    """Every fit, or with `go_on` what stopped it. `folder`, if given, keeps them for reuse."""
+    fits: dict[str, Fit | Exception] = {}
+    stages = list(plan.stages())
+    for number, keys in enumerate(stages, 1):
+        paths = {key: folder and saved.path_of(folder, key, plan.tasks[key]) for key in keys}
+        fits |= {key: fit for key, path in paths.items() if path and (fit := saved.load(path))}
+        waiting = [key for key in keys if key not in fits]
+        tasks = [
+            partial(_attempt, plan.tasks[key], [fits[other] for other in plan.nested[key]], go_on)
+            for key in waiting
+        ]
+        workers = 1 if jobs is None and len(plan.tasks) < _FEW else jobs
+        outcomes = run(tasks, f"Fitting, stage {number} of {len(stages)}", workers)
+        for outcome, key in zip(outcomes, waiting, strict=True):
+            fits[key] = outcome
+            if (path := paths[key]) and isinstance(outcome, Fit):
+                saved.save(path, outcome)
+    return fits

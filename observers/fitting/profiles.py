@@ -1,0 +1,96 @@
+"""How far one coordinate can move, with all others free to follow, before the fit is worse."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from motionsim.circular import Array
+from observers.fitting.climb import Point, climb, newton_step, unblocked
+from observers.fitting.objective import Objective
+
+Z_95 = 1.959964
+_AIM = 2.15  # a little past the interval's end, so that a profile which levels off is seen to
+_WIDEST = 2.0  # standard deviation on the search scale, so that a flat direction can be inverted
+
+
+class Interval(NamedTuple):
+    low: float
+    high: float
+    split: bool
+    """Whether another optimum, far away, fits as well."""
+    moved: list[int]
+    """The other coordinates that had to follow."""
+
+
+def covariance(information: Array) -> Array:
+    return np.linalg.inv(information + np.eye(len(information)) / _WIDEST**2)
+
+
+def _best_with(objective: Objective, at: int, start: Array) -> Point:
+    """The highest point with this coordinate held."""
+    lower, upper = objective.lower.copy(), objective.upper.copy()
+    lower[at] = upper[at] = start[at]
+    held = objective.within(lower, upper)
+    value, (gradient, information) = held.value(start), held.slope(start)
+    step = newton_step(held, start, gradient, information, reach=1.5)
+    # Far out on a log scale a parameter has almost no slope, yet much to gain. Damping hides that.
+    free = unblocked(held, start, gradient) & (np.diag(information) > 1e-12)
+    sizes = np.sqrt(np.diag(information)[free])
+    scaled = information[np.ix_(free, free)] / np.outer(sizes, sizes) + 1e-3 * np.eye(free.sum())
+    if gradient[free] / sizes @ np.linalg.solve(scaled, gradient[free] / sizes) < 0.7:
+        return Point(value + gradient @ step / 2, (start + step).clip(lower, upper))
+    return climb(held, start, 4e-3, steps=25)
+
+
+def _end(objective: Objective, top: Point, at: int, step: Array) -> tuple[float, Array]:
+    """The interval's end on the side of `step`, and the last position that was tried."""
+    side, centre = np.sign(step[at]), top.position[at]
+    bound = (objective.upper if side > 0 else objective.lower)[at]
+    room, distance = abs(bound - centre), min(abs(step[at]), 1.5)
+    near, near_z, last, far, far_z = 0.0, 0.0, top.position, np.inf, np.inf
+    for attempt in range(10):
+        distance = min(distance, room)
+        start = (last + step * (distance - near) / abs(step[at])).clip(
+            objective.lower, objective.upper
+        )
+        start[at] = bound if distance == room else centre + side * distance
+        point = _best_with(objective, at, start) if distance else top
+        z = np.sqrt(2 * max(top.value - point.value, 0))
+        if z < Z_95 and distance == room:
+            return bound, point.position
+        if 0.97 * Z_95 < z < (3 if attempt == 0 else 2.4):
+            return centre + side * (
+                near + (distance - near) * (Z_95 - near_z) / (z - near_z + 1e-9)
+            ), point.position
+        if z < Z_95:
+            step = point.position - last
+            near, near_z, last = distance, z, point.position
+        else:
+            far, far_z = distance, z
+        if np.isinf(far):
+            distance *= np.clip(_AIM / (z + 1e-9), 1.25, 3)
+        else:
+            distance = near + (far - near) * np.clip((_AIM - near_z) / (far_z - near_z), 0.2, 0.8)
+    return bound if np.isinf(far) else centre + side * (near + far) / 2, last
+
+
+def profile_interval(
+    objective: Objective, top: Point, information: Array, at: int, rivals: list[Point]
+) -> Interval:
+    """The 95% interval of one coordinate. It takes in `rivals`, optima that fit about as well."""
+    inside = unblocked(objective, top.position, np.zeros_like(top.position))
+    inside[at] = True
+    spread = np.zeros_like(information)
+    spread[np.ix_(inside, inside)] = covariance(information[np.ix_(inside, inside)])
+    step = _AIM * spread[at] / np.sqrt(spread[at, at])
+    (low, below), (high, above) = (_end(objective, top, at, side * step) for side in (-1, 1))
+    others = np.array([below, above, *(rival.position for rival in rivals)])
+    places = others[2:, at]
+    split = bool(((places < low - (high - low)) | (places > high + (high - low))).any())
+    moves = np.abs(others - top.position)[
+        [0, 1, *(2 + np.flatnonzero((places < low) | (places > high)))]
+    ].max(axis=0)
+    sizes = np.sqrt(np.diag(information))
+    followed = (moves * sizes > 4) | ((moves > 2) & (sizes > 1e-4) & ~inside)
+    moved = [other for other in np.flatnonzero(followed).tolist() if other != at]
+    return Interval(places.min(initial=low), places.max(initial=high), split, moved)

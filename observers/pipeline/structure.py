@@ -1,0 +1,176 @@
+"""What an observer's name means: a rule, a source of evidence and modifiers."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from likelihoods import Parameter
+from likelihoods.evidence import SOURCES, Source
+from likelihoods.formulas import VON_MISES, FormulaEvidence
+from motionsim._support.errors import InputError, unknown
+from observers.pipeline.modifiers import (
+    MODIFIERS,
+    STAGES,
+    Modifier,
+    Stage,
+    Values,
+    needs_directions,
+    needs_prior,
+)
+from observers.pipeline.priors import KAPPA_PRIOR
+from observers.pipeline.reports import KAPPA_MOTOR, LAPSE
+from observers.rules import RULES, Rule
+from observers.trials import Trials
+from observers.trials.table import ONE_LEVEL
+
+_LATE_STAGES = ("direction", "report", "states")
+_FULLY_NESTED = 2  # modifiers up to which every simpler observer is fitted first
+
+
+@dataclass(frozen=True)
+class Structure:
+    rule: Rule
+    source: Source
+    modifiers: tuple[Modifier, ...] = ()
+    has_prior: bool = True
+    has_choices: bool = False
+
+    @classmethod
+    def parse(cls, name: str) -> "Structure":
+        first, *words = (part.strip() for part in name.split("+"))
+        if first not in RULES:
+            raise unknown("rule", first, [*RULES, "published"] if first != "published" else RULES)
+        of_sources = dict.fromkeys(word for source in SOURCES for word in source.split("+"))
+        for word in words:
+            if word not in of_sources and word not in MODIFIERS:
+                raise unknown("modifier", word, [*of_sources, *MODIFIERS])
+        named = (MODIFIERS[word] for word in MODIFIERS if word in words)
+        modifiers = tuple(sorted(named, key=lambda modifier: STAGES.index(modifier.stage)))
+        try:
+            structure = cls(RULES[first], _source(of_sources.keys() & words), modifiers)
+            for problem in structure._problems():
+                raise InputError(problem)
+        except InputError as error:
+            raise InputError(f'"{name}" is not meaningful: {error}.') from None
+        return structure
+
+    def _problems(self) -> Iterator[str]:
+        rule = self.rule
+        if (self.at("shape") or self.at("strength")) and not rule.uses_prior_strength:
+            yield f"{rule.name} uses no prior, so there is none to modify"
+        if self.at("shape") and not rule.uses_prior_shape:
+            yield (
+                f"{rule.name} uses only the prior's mean and strength, so "
+                f"+{self.at('shape')[0].name}, which changes its shape, would have no effect"
+            )
+        for name, count in Counter(parameter.name for parameter in self.parameters).items():
+            if count > 1:
+                yield f"two of its pieces have a parameter called {name}"
+
+    @property
+    def name(self) -> str:
+        words = [self.rule.name, self.source.name, *(each.name for each in self.modifiers)]
+        return "+".join(word for word in words if word != VON_MISES)
+
+    def at(self, stage: Stage) -> list[Modifier]:
+        return [modifier for modifier in self.modifiers if modifier.stage == stage]
+
+    @property
+    def evidence_parameters(self) -> list[Parameter]:
+        """Those that set each stimulus's evidence."""
+        return list(self.source.parameters)
+
+    @cached_property
+    def parameters(self) -> list[Parameter]:
+        def of(*stages: Stage) -> list[Parameter]:
+            return [p for stage in stages for each in self.at(stage) for p in each.parameters]
+
+        return [
+            *self.evidence_parameters,
+            *of("evidence"),
+            *[KAPPA_PRIOR] * (self.has_prior and self.rule.uses_prior_strength),
+            *of("shape", "strength"),
+            *self.rule.parameters,
+            *[KAPPA_MOTOR] * (not self.has_choices),
+            *of("direction", "report"),
+            LAPSE,
+            *of("states"),
+        ]
+
+    @property
+    def effort(self) -> float:
+        """How many spread-out starts it needs, as a multiple of the usual count."""
+        late = [each.effort for each in self.modifiers if each.stage in _LATE_STAGES]
+        return max(late or [each.effort for each in self.modifiers], default=1)
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether its pieces, and those of the observers nested in it, are all our own."""
+        build = self.source.build
+        functions = [
+            self.rule.mix,
+            getattr(build, "func", build),
+            *(m.apply for m in self.modifiers),
+        ]
+        homes = {each.__module__.partition(".")[0] for each in functions}
+        ours = homes <= {"likelihoods", "observers"} and functions[1] is not FormulaEvidence
+        return ours and all(other.is_built_in for other, _ in self.nested())
+
+    def nested(self) -> list[tuple["Structure", list[Values]]]:
+        """Simpler observers to fit first. With each come the values that make this one equal to
+        it, and then other values to start from.
+
+        Long names drop only their last word, so that the count grows in step with the length.
+        """
+        optional = [modifier for modifier in self.modifiers if modifier.neutral is not None]
+        last_only = optional and (optional[-1].stage in _LATE_STAGES or optional[_FULLY_NESTED:])
+        found = [
+            (
+                replace(self, modifiers=tuple(m for m in self.modifiers if m is not dropped)),
+                [dropped.neutral or {}, *dropped.starts],
+            )
+            for dropped in (optional[-1:] if last_only else optional)
+        ]
+        if last_only:
+            return found
+        simpler = [(replace(self, source=SOURCES[n]), v) for n, v in self.source.nests.items()]
+        simpler += [(replace(self, rule=RULES[n]), v) for n, v in self.rule.nests.items()]
+        for other, equal in simpler:
+            added = [p for p in self.parameters if p.name in equal and p != KAPPA_PRIOR]
+            if not any(other._problems()):
+                found.append((other, [equal, *({p.name: v} for p in added for v in p.typical)]))
+        return found
+
+    def suited_to(self, trials: Trials) -> "Structure":
+        """The form that it takes on these trials, or an error if they lack what it needs."""
+        for lack in filter(None, self._needs(trials)):
+            raise InputError(f"{self.name} needs {lack}.")
+        forms = ((trials.has_choices and m.for_choices) or m for m in self.modifiers)
+        return Structure(self.rule, self.source, tuple(forms), trials.has_prior, trials.has_choices)
+
+    def _needs(self, trials: Trials) -> Iterator[str | None]:
+        if self.rule.needs_learnt_prior:
+            yield needs_prior(trials)
+        if not self.source.rotates or (trials.has_prior and self.rule.uses_prior_strength):
+            yield needs_directions(trials)
+        yield from (modifier.needs(trials) for modifier in self.modifiers if modifier.needs)
+        if self.source.bank and trials.period != 360:
+            yield "directions of motion, and these trials are orientations"
+        level = trials.table["coherence"].iloc[0]
+        if (self.source.bank or self.at("coherence")) and isinstance(level, str):
+            yield "each trial's coherence as a number" + (
+                "; name the column with --column coherence=NAME"
+                if level == ONE_LEVEL
+                else f', not a label such as "{level}"'
+            )
+
+
+def _source(words: set[str]) -> Source:
+    for name, source in SOURCES.items():
+        if set(name.split("+")) == (words or {VON_MISES}):
+            return source
+    for word in words - SOURCES.keys():
+        whole = next(name for name in SOURCES if word in name.split("+"))
+        raise InputError(f"+{word} belongs to +{whole}, so it needs +{whole.partition('+')[0]}")
+    raise InputError("an observer has one source of evidence")

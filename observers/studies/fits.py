@@ -1,0 +1,221 @@
+"""Fitting observers to subjects."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from likelihoods import BankOptions
+from likelihoods.supply import check_given, check_stimuli
+from motionsim import InputError, Setup
+from motionsim._support import limits
+from motionsim._support.cache import cache_folder
+from observers.fitting.folds import assign_folds, check_folds
+from observers.fitting.optimum import Task
+from observers.fitting.options import FitOptions
+from observers.fitting.plan import Plan, execute, made
+from observers.fitting.record import Fit
+from observers.fitting.saved import digest_of
+from observers.fitting.space import check_constraints
+from observers.observer import Observer, Observers, as_observers
+from observers.prediction.design import columns_of, conditions_of, levels_of, stimuli_of
+from observers.results.fit_result import FitResult, units_of
+from observers.trials import Trials
+from observers.trials.table import STANDARD
+
+_MANY_LEVELS, _FEW_TRIALS = 24, 30
+
+
+def fit(
+    observers: Observers,
+    trials: Trials,
+    *,
+    setup: Setup | None = None,
+    samples: int | None = None,
+    bank_seed: int | None = None,
+    optimizer: Literal["gradient", "cma", "nelder-mead"] = "gradient",
+    starts: int = 6,
+    fixed: Mapping[str, float] | None = None,
+    bounds: Mapping[str, tuple[float, float]] | None = None,
+    per: Mapping[str, str] | None = None,
+    pool: bool = False,
+    per_condition: bool = False,
+    folds: int | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    cache: str | Path | None = None,
+    resume: bool = False,
+) -> FitResult:
+    """Fit each observer to each subject by maximum likelihood.
+
+    Args:
+        observers: Names such as `"switching,bayes-mean+per-dot"` or `"published"`, `Observer`s,
+            or a list of either.
+        trials: From `read_trials`.
+        setup: The dots and filters of the banks that are built. By default, the paper's.
+        samples: Stimuli at each coherence in those banks.
+        bank_seed: Of those banks' random numbers. By default, 0.
+        optimizer: How to search.
+        starts: Spread-out starting points, besides the optima of simpler observers.
+        fixed: Values to hold, by `name` or `name[condition]`.
+        bounds: (low, high) to search within, by the same keys.
+        per: For a parameter, the column whose every level gets a value of its own. Join several
+            with commas; "none" shares one value.
+        pool: Make one fit to all subjects together.
+        per_condition: Fit each pairing of coherence and prior on its own.
+        folds: Cross-validate over this many folds of whole blocks.
+        seed: Of the starting points and the folds.
+        jobs: Cores to use. By default, all.
+        cache: The folder of banks. By default `$MOTIONSIM_CACHE`, else `./cache`.
+        resume: Keep each fit in the cache, and never make it twice.
+
+    Returns:
+        The fits, as tables, figures and a report.
+
+    Example:
+        >>> from observers import Observer, paper_design
+        >>> trials = Observer("switching").simulate(paper_design(1000))
+        >>> fit("sensory,switching", trials).comparison()["observer"][0]
+        'switching'
+    """
+    options = FitOptions(
+        optimizer=optimizer,
+        starts=starts,
+        fixed=dict(fixed or {}),
+        bounds=dict(bounds or {}),
+        per=dict(per or {}),
+        pool=pool,
+        per_condition=per_condition,
+        folds=folds,
+        seed=seed,
+    )
+    banks = BankOptions(setup or Setup(), samples, bank_seed, jobs, cache)
+    ready = prepared(as_observers(observers), trials, options, banks)
+    return fit_ready(ready, trials, options, banks, resume)
+
+
+def split_options(setup: Setup | None = None, **options: Any) -> tuple[FitOptions, BankOptions]:
+    """From the keyword arguments of `fit`."""
+    of_banks = (options.pop(name, None) for name in ("samples", "bank_seed", "jobs", "cache"))
+    banks = BankOptions(setup or Setup(), *of_banks)
+    return FitOptions(
+        **{name: value for name, value in options.items() if value is not None}
+    ), banks
+
+
+def fit_ready(
+    observers: Sequence[Observer],
+    trials: Trials,
+    options: FitOptions,
+    banks: BankOptions,
+    resume: bool = False,
+) -> FitResult:
+    plan = Plan()
+    collect = add_fits(plan, observers, trials, options)
+    return collect(execute(plan, banks.jobs, cache_folder(banks.cache) if resume else None))
+
+
+def prepared(
+    observers: Sequence[Observer], trials: Trials, options: FitOptions, banks: BankOptions
+) -> list[Observer]:
+    """The observers with their banks, once the request is known to be sound."""
+    check_request(observers, trials, options)
+    check_banks(observers, trials, banks)
+    ready = [observer.with_bank(trials, banks) for observer in observers]
+    for observer in ready:
+        names = {parameter.name for parameter in observer.structure.parameters}
+        observer.per = {
+            name: per for name, per in options.per.items() if name in names
+        } | observer.per
+    return ready
+
+
+def check_banks(observers: Sequence[Observer], trials: Trials, banks: BankOptions) -> None:
+    fed = [observer for observer in observers if observer.structure.source.bank]
+    if not all(observer.given or observer.banks for observer in fed):
+        check_stimuli(stimuli_of(trials)[0], banks)
+    else:
+        for observer in fed:
+            for bank in observer.given or list(observer.banks.values())[:1]:
+                check_given(bank, banks)
+
+
+def check_request(observers: Sequence[Observer], trials: Trials, options: FitOptions) -> None:
+    """Find every mistake that can be found before banks are built."""
+    available, splits = [], {}
+    for observer in observers:
+        structure = observer.structure.suited_to(trials)
+        for parameter in structure.parameters:
+            columns = tuple(columns_of(parameter, trials, options.per | observer.per))
+            available.append((parameter, columns))
+            if columns and parameter.name not in options.fixed:
+                splits[columns] = parameter.name
+    named = {
+        key: conditions_of(key[0], levels_of(trials.table, key[1])[0]) for key in set(available)
+    }
+    check_constraints(options, ((parameter, found) for (parameter, _), found in named.items()))
+    for unit in units_of(trials, options).values():
+        for columns, name in splits.items():
+            _check_levels(name, columns, np.bincount(levels_of(unit.table, columns)[1]))
+        limits.CONDITIONS.check(unit.table.groupby(["coherence", "prior"]).ngroups)
+        if options.folds:
+            check_folds(unit, assign_folds(unit, options.folds, options.seed), splits)
+
+
+def _check_levels(name: str, columns: Sequence[str], counts: np.ndarray) -> None:
+    if len(counts) >= _MANY_LEVELS and np.median(counts) < _FEW_TRIALS:
+        remedy = "Share it more widely with --per"
+        if "coherence" in columns:
+            remedy = "Add +power-law, use a source with a bank such as +population"
+        raise InputError(
+            f"{name} would have {len(counts)} values, one for each {' and '.join(columns)}, from "
+            f"about {np.median(counts):.0f} trials each: too few to compare observers by. "
+            f"{remedy}, or bin the levels."
+        )
+    limits.LEVELS.check(len(counts))
+
+
+def add_fits(
+    plan: Plan, observers: Sequence[Observer], trials: Trials, options: FitOptions
+) -> Callable[[Mapping[str, Fit | Exception]], FitResult]:
+    """Add what these fits need to a plan. The result picks them out of all that the plan made."""
+    wanted = [
+        column
+        for observer in observers
+        for parameter in observer.structure.suited_to(trials).parameters
+        for column in columns_of(parameter, trials, observer.per)
+    ]
+    sets: dict[tuple[tuple[str, ...], int | None], tuple[Trials, Trials | None]] = {}
+    for labels, unit in units_of(_only(trials, wanted), options).items():
+        sets[labels, None] = unit, None
+        if options.folds:
+            fold = assign_folds(unit, options.folds, options.seed)
+            sets |= {
+                (labels, at): (unit.where(fold != at), unit.where(fold == at))
+                for at in np.unique(fold).tolist()
+            }
+    digests = {place: digest_of(fitted) for place, (fitted, _) in sets.items()}
+    keys = {}
+    for observer in observers:
+        own = options.replace(per=observer.per, folds=None)
+        evidence = observer._evidence_of(observer.structure.source)
+        for place, (fitted, held_out) in sets.items():
+            task = Task(
+                observer.structure, evidence, fitted, own, held_out, with_errors=not held_out
+            )
+            keys[observer.name, *place] = plan.add(observer, task, digests[place])
+
+    def collect(outcomes: Mapping[str, Fit | Exception]) -> FitResult:
+        fits = {place: made(outcomes[key]) for place, key in keys.items()}
+        return FitResult(trials, {each.name: each for each in observers}, fits, options)
+
+    return collect
+
+
+def _only(trials: Trials, names: Sequence[str]) -> Trials:
+    """Without the columns of text that no fit reads, which would travel with every task."""
+    kept = {*STANDARD, *trials.stimulus_columns, *names}
+    unused = [c for c in trials.table if c not in kept and trials.table[c].dtype.kind not in "fc"]
+    return replace(trials, table=trials.table.drop(columns=unused))
