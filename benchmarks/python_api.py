@@ -77,6 +77,7 @@ def features(path):
         "Simulate 1,000 stimuli": partial(field.simulate, 0.1, samples=1000),
         "Render 20 stimuli": partial(render, field.simulate(0.1, samples=20)),
         "Time courses of 20 s of dots": partial(dot_energy, long.simulate(0.1)),
+        "Time courses of 2,000 trials": partial(dot_energy, field.simulate(0.1, samples=2000)),
         "Energy of a 200 × 480 × 720 movie": partial(movie_energy, grating, 30, 100),
         "Per-dot bank of 2,000 dots": partial(uncached, per_dot_bank, DotField(count=2000)),
         "Read the trials": partial(read_trials, path),

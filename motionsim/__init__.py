@@ -5,8 +5,9 @@ from importlib.metadata import version
 from motionsim._support.errors import InputError
 from motionsim.config import Setup, preset
 from motionsim.filtering.decoders import decoder, population_vector, winner_take_all
-from motionsim.filtering.energy import MotionEnergy, dot_energy, movie_energy
+from motionsim.filtering.energy import MotionEnergy, TrialEnergies, dot_energy, movie_energy
 from motionsim.filtering.filters import FilterBank
+from motionsim.filtering.reverse_correlation import ReverseCorrelation, reverse_correlation
 from motionsim.filtering.rotation import check_rotatable
 from motionsim.filtering.spatial import profile
 from motionsim.stimuli.dots import DotField, Dots
@@ -24,7 +25,9 @@ __all__ = [
     "InputError",
     "MotionEnergy",
     "Plaid",
+    "ReverseCorrelation",
     "Setup",
+    "TrialEnergies",
     "Wedge",
     "check_rotatable",
     "decoder",
@@ -36,6 +39,7 @@ __all__ = [
     "read_dots",
     "read_movie",
     "render",
+    "reverse_correlation",
     "winner_take_all",
     "write_movie",
 ]

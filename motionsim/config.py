@@ -57,13 +57,29 @@ _ALTERNATIVES = (
 
 @dataclass(frozen=True)
 class Setup:
-    """A stimulus and the filters that watch it."""
+    """A stimulus and the filters that watch it.
+
+    Args:
+        dots: The stimulus; by default the paper's.
+        filters: The filters; by default the paper's.
+
+    Example:
+        >>> Setup().replace({"dots.speed": 4, "filters.pooling": "centre"}).dots.speed
+        4.0
+    """
 
     dots: DotField = field(default_factory=DotField)
     filters: FilterBank = field(default_factory=FilterBank)
 
     def replace(self, changes: Mapping[str, Any]) -> "Setup":
-        """A copy with settings such as `{"filters.pooling": "centre"}` changed."""
+        """Change some settings.
+
+        Args:
+            changes: Values by key, as for `--set`, such as `{"filters.pooling": "centre"}`.
+
+        Returns:
+            A changed copy.
+        """
         check_keys(changes)
         return Setup(
             self.dots.replace(**section(changes, "dots")),
@@ -71,6 +87,7 @@ class Setup:
         )
 
     def describe(self) -> dict[str, str]:
+        """Every setting, as it would be written after `--set`."""
         return self.dots.describe() | self.filters.describe()
 
     def __str__(self) -> str:
@@ -130,5 +147,17 @@ def preset_changes(name: str) -> dict[str, Any]:
 
 
 def preset(name: str) -> Setup:
-    """The dots and filters of a published model."""
+    """The dots and filters of a published model, or another program's rules for dots.
+
+    Args:
+        name: `laquitaine2018`, `laquitaine2018-code`, `kiani2008`, `psychopy`, `jspsych` or
+            `shadlen`.
+
+    Returns:
+        Those settings, with the defaults for the rest.
+
+    Example:
+        >>> preset("psychopy").dots.lifetime
+        3
+    """
     return Setup().replace(preset_changes(name))

@@ -10,6 +10,7 @@ from motionsim.circular import Array
 from motionsim.filtering.decoders import decode
 from motionsim.filtering.energy import MotionEnergy
 from motionsim.filtering.filters import FilterBank
+from motionsim.filtering.reverse_correlation import ReverseCorrelation
 from motionsim.filtering.spatial import SpatialPair
 from motionsim.filtering.temporal import taps
 from motionsim.filtering.tuning import OFFSETS, direction_tuning, temporal_gain
@@ -17,7 +18,15 @@ from motionsim.stimuli.dots import Dots
 
 
 def dot_paths(dots: Dots, ax: Axes | None = None) -> Axes:
-    """The first stimulus's dots on their last frame, and the paths that led there."""
+    """The first stimulus's dots on their last frame, and the paths that led there.
+
+    Args:
+        dots: Simulated or recorded dots.
+        ax: The axes to draw on; by default new ones.
+
+    Returns:
+        The axes.
+    """
     field = dots.field
     ax = style.axes(
         ax, "Horizontal position (deg)", "Vertical position (deg)", "Dots and their paths"
@@ -34,7 +43,16 @@ def dot_paths(dots: Dots, ax: Axes | None = None) -> Axes:
 
 
 def space_time(filters: FilterBank, frame_rate: float = 100.0, ax: Axes | None = None) -> Axes:
-    """One filter of the first quadrature pair, summed across its preferred direction."""
+    """One filter of the first quadrature pair, summed across its preferred direction.
+
+    Args:
+        filters: The filters.
+        frame_rate: Frames a second.
+        ax: The axes to draw on; by default new ones.
+
+    Returns:
+        The axes.
+    """
     ax = style.axes(ax, "Position along the motion (deg)", "Delay (s)", "Space-time profile")
     pair = SpatialPair(filters, filters.spatial_frequencies[0])
     places = np.linspace(-1, 1, 101) * pair.reach(0.02)
@@ -55,7 +73,16 @@ def space_time(filters: FilterBank, frame_rate: float = 100.0, ax: Axes | None =
 def direction_curves(
     filters: FilterBank, frame_rate: float = 100.0, ax: Axes | None = None
 ) -> Axes:
-    """Energy for drifting gratings, in four filters of the first channel."""
+    """Energy for drifting gratings, in four filters of the first channel.
+
+    Args:
+        filters: The filters.
+        frame_rate: Frames a second.
+        ax: The axes to draw on; by default new ones.
+
+    Returns:
+        The axes.
+    """
     ax = style.axes(ax, "Grating direction (deg)", "Energy (share of peak)", "Direction tuning")
     spatial, temporal = filters.spatial_frequencies[0], filters.temporal_frequencies[0]
     pair, timing = SpatialPair(filters, spatial), taps(filters, frame_rate)[0]
@@ -71,6 +98,15 @@ def direction_curves(
 
 
 def spatial_curves(filters: FilterBank, ax: Axes | None = None) -> Axes:
+    """The gain of each even filter over spatial frequency.
+
+    Args:
+        filters: The filters.
+        ax: The axes to draw on; by default new ones.
+
+    Returns:
+        The axes.
+    """
     ax = style.axes(ax, "Spatial frequency (cycles/deg)", "Gain (share of peak)", "Even filters")
     peaks = filters.spatial_frequencies
     frequencies = np.linspace(0, 4 * max(peaks), 300)
@@ -82,6 +118,16 @@ def spatial_curves(filters: FilterBank, ax: Axes | None = None) -> Axes:
 
 
 def temporal_curves(filters: FilterBank, frame_rate: float = 100.0, ax: Axes | None = None) -> Axes:
+    """The gain of each fast filter over temporal frequency.
+
+    Args:
+        filters: The filters.
+        frame_rate: Frames a second.
+        ax: The axes to draw on; by default new ones.
+
+    Returns:
+        The axes.
+    """
     ax = style.axes(ax, "Temporal frequency (Hz)", "Gain (share of peak)", "Fast filters")
     peaks = filters.temporal_frequencies
     frequencies = np.linspace(0, min(5 * max(peaks), frame_rate / 2), 300)
@@ -96,7 +142,16 @@ def temporal_curves(filters: FilterBank, frame_rate: float = 100.0, ax: Axes | N
 def population(
     responses: Array, decoder: str | float = "population-vector", ax: Axes | None = None
 ) -> Axes:
-    """One stimulus's responses as vectors, less the weakest, and the direction decoded."""
+    """One stimulus's responses as vectors, less the weakest, and the direction decoded.
+
+    Args:
+        responses: (direction, spatial frequency, temporal frequency).
+        decoder: A decoder's name, or degrees from `FilterBank.decode`, which `template` needs.
+        ax: The axes to draw on; by default new ones.
+
+    Returns:
+        The axes.
+    """
     labels = "Rightward (share of strongest)", "Upward (share of strongest)"
     ax = style.axes(ax, *labels, "Population response")
     strengths = responses.sum(axis=(1, 2))
@@ -119,11 +174,36 @@ def population(
 
 
 def time_course(energy: MotionEnergy, ax: Axes | None = None) -> Axes:
-    """Opponent energy along the horizontal, the vertical and between."""
+    """Opponent energy along the horizontal, the vertical and between.
+
+    Args:
+        energy: What the filters made of one stimulus.
+        ax: The axes to draw on; by default new ones.
+
+    Returns:
+        The axes.
+    """
     ax = style.axes(ax, "Time (s)", "Opponent energy (arbitrary units)", "Time course")
     directions = energy.filters.preferred_directions
     shown = np.flatnonzero(directions < 180)[:: max(len(directions) // 8, 1)][:4]
     for at, colour in zip(shown, style.COLOURS, strict=False):
         ax.plot(energy.time, energy.opponent[:, at], color=colour, label=f"{directions[at]:.0f}°")
     style.legend(ax, "Direction")
+    return ax
+
+
+def kernel(found: ReverseCorrelation, ax: Axes | None = None) -> Axes:
+    """A reverse-correlation kernel over time, with its 95% interval.
+
+    Args:
+        found: From `reverse_correlation`.
+        ax: The axes to draw on; by default new ones.
+
+    Returns:
+        The axes.
+    """
+    ax = style.axes(ax, "Time (s)", "Energy toward the response (arbitrary units)", "Kernel")
+    ax.axhline(0, color=style.GREY, lw=0.7)
+    ax.fill_between(found.time, found.low, found.high, color=style.COLOURS[0], alpha=0.25, lw=0)
+    ax.plot(found.time, found.kernel, color=style.COLOURS[0])
     return ax

@@ -26,7 +26,7 @@ app = typer.Typer(
 
 
 def _sparing_inputs(command: Callable[..., None]) -> Callable[..., None]:
-    """Every path that a command is given is an input, and cannot be replaced, except `out`."""
+    """Every path that a command is given is an input, and cannot be replaced, but its outputs."""
 
     @wraps(command)
     def run(**values: Any) -> None:
@@ -36,7 +36,7 @@ def _sparing_inputs(command: Callable[..., None]) -> Callable[..., None]:
             each
             for name, value in values.items()
             for each in (value if isinstance(value, list | tuple) else [value])
-            if isinstance(each, Path) and name != "out"
+            if isinstance(each, Path) and name not in ("out", "kernel")
         ]
         with protecting(given):
             command(**values)

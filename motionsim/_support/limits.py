@@ -35,6 +35,7 @@ PER_DOT_VALUES = Limit(
 )
 DOT_FRAMES = Limit(20_000_000, "dots × frames in a stimulus", "Lower the density or duration")
 POSITIONS = Limit(250_000_000, "dot positions at once", "Simulate fewer samples at a time")
+TIME_COURSES = Limit(500_000_000, "values in time courses", "Pass fewer trials at a time")
 FILTERS = Limit(10_000, "filters", "Use fewer directions or frequencies")
 TAPS = Limit(5_000, "frames in a temporal filter", "Raise the frequency or set filters.duration")
 FRAME_PIXELS = Limit(40_000_000, "pixels in a frame", "Crop or downsample the movie")

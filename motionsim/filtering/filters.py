@@ -25,32 +25,53 @@ Frequencies = Annotated[
 
 
 class FilterBank(Settings):
-    """Filters, and how their responses are pooled and decoded. The defaults are the paper's."""
+    """Filters, and how their responses are pooled and decoded. The defaults are the paper's.
+
+    Args:
+        directions: How many preferred directions, evenly spaced from 0°.
+        spatial_frequencies: Peaks of the even filters, in cycles/deg.
+        temporal_frequencies: Peaks of the fast filters, in Hz.
+        profile: The shape in space: `gaussian-derivative`, `gabor`, `cauchy`, or one added with
+            `profile`.
+        bandwidth: Of a Gabor, in octaves at half height.
+        width: σ of the Gaussian across the preferred direction, in degrees, if not the
+            profile's own.
+        duration: Seconds after which the temporal filters are cut.
+        pooling: Sum over every position (`full`), over a grid of `tiles` in the aperture, or
+            take one receptive field at the `centre`.
+        tile_spacing: Degrees between tiles.
+        output: A quadrature pair's `energy`, or its square root, `amplitude`.
+        window: Average over the whole `response`, or only while the `stimulus` is on.
+        normalisation: `none`, or `divisive` by a constant plus the local sum over directions.
+        semisaturation: Amplitude of the best grating whose response matches that constant, with
+            white at 1.
+        decoder: `population-vector`, `winner-take-all`, `template`, or one added with `decoder`.
+        smoothing: κ of a kernel to smooth a bank's histogram of directions with, if not chosen
+            from the samples.
+
+    Example:
+        >>> filters = FilterBank(directions=8, temporal_frequencies=4)
+        >>> filters.respond(DotField().simulate(0.5, samples=10)).shape
+        (10, 8, 2, 1)
+    """
 
     section = "filters"
 
     directions: Annotated[int, Field(ge=2)] = 24
     spatial_frequencies: Frequencies = (0.46, 0.5)
-    """Peaks of the even filters, in cycles/deg."""
     temporal_frequencies: Frequencies = (1.0, 1.4)
-    """Peaks of the fast filters, in Hz."""
     profile: str = "gaussian-derivative"
     bandwidth: Annotated[float, Field(ge=0.2, le=4)] = 1.5
-    """Of a Gabor, in octaves at half height."""
     width: Annotated[float, Field(ge=0.001, le=100)] | None = None
-    """σ of the Gaussian across the preferred direction, in degrees, if not the profile's own."""
     duration: PositiveFloat | None = None
-    """Seconds after which the temporal filters are cut."""
     pooling: Literal["full", "tiles", "centre"] = "full"
     tile_spacing: Annotated[float, Field(ge=0.01)] = 1.0
     output: Literal["energy", "amplitude"] = "energy"
     window: Literal["response", "stimulus"] = "response"
     normalisation: Literal["none", "divisive"] = "none"
     semisaturation: Annotated[float, Field(ge=1e-4, le=1e3)] = 0.01
-    """Amplitude of the best grating whose response matches the divisor's constant."""
     decoder: str = "population-vector"
     smoothing: PositiveFloat | None = None
-    """κ of a kernel to smooth the evidence histogram with, if not chosen from the samples."""
 
     @field_validator("profile")
     @classmethod
@@ -72,15 +93,24 @@ class FilterBank(Settings):
 
     @property
     def shape(self) -> tuple[int, int, int]:
-        """Of the responses to one stimulus: direction, spatial and temporal frequency."""
+        """The shape of the responses to one stimulus: direction, spatial and temporal frequency."""
         return self.directions, len(self.spatial_frequencies), len(self.temporal_frequencies)
 
     @property
     def preferred_directions(self) -> Array:
+        """Degrees anticlockwise from rightward."""
         return np.arange(self.directions) * 360 / self.directions
 
     def respond(self, dots: Dots) -> Array:
-        """Responses as (sample, direction, spatial frequency, temporal frequency)."""
+        """Run dots through the filters.
+
+        Args:
+            dots: From `DotField.simulate`, `Dots.recorded` or `read_dots`.
+
+        Returns:
+            Responses, pooled over space and averaged over time, as (sample, direction, spatial
+            frequency, temporal frequency).
+        """
         from motionsim.filtering.responses import respond
 
         return respond(self, dots)
@@ -110,7 +140,14 @@ class FilterBank(Settings):
         return directions
 
     def tuning(self, frame_rate: float = 100.0) -> "pd.DataFrame":
-        """Each channel's measured peaks, speed and bandwidths, in physical units."""
+        """Each channel's measured peaks, speed and bandwidths, in physical units.
+
+        Args:
+            frame_rate: Frames a second, at which the temporal filters are sampled.
+
+        Returns:
+            A row for each pair of spatial and temporal frequency, with units in the titles.
+        """
         from motionsim.filtering.tuning import measure_tuning
 
         return measure_tuning(self, frame_rate)

@@ -95,7 +95,7 @@ class Pooling:
         self._directions = filters.preferred_directions[: filters.directions // (1 + self._paired)]
         self._amplitude = filters.output == "amplitude"
         self._divisive = filters.normalisation == "divisive"
-        self._parseval = filters.pooling == "full" and not (self._amplitude or self._divisive)
+        self.parseval = filters.pooling == "full" and not (self._amplitude or self._divisive)
 
         band = min(passband(filters), 0.5 / lattice.pitch)
         extent = lattice.extent
@@ -116,7 +116,7 @@ class Pooling:
         gains = np.array(
             [p.gain(both_fx, fy[:, None], d) for p in self._pairs for d in self._directions]
         ) * lattice.transfer(both_fx, fy[:, None])
-        if self._parseval:
+        if self.parseval:
             self._weigh_power(gains)
             self.columns = self.frequencies
         else:
@@ -126,7 +126,7 @@ class Pooling:
 
     def _period(self, extent: float) -> float:
         pairs = self._pairs
-        if self._parseval:
+        if self.parseval:
             return extent + max(pair.reach(3e-3, np.square) for pair in pairs)
         reach = max(pair.reach(1e-3 if self.filters.pooling == "full" else 2e-4) for pair in pairs)
         if self.filters.pooling == "centre":
@@ -205,7 +205,7 @@ class Pooling:
 
     def pool(self, spectra: Array, mix: Array, summed: bool) -> tuple[Array, Array]:
         """Responses (sample, time, …) to spectra (sample, rank, frequency), and their opposites."""
-        if self._parseval:
+        if self.parseval:
             power = rectify(spectra, mix, summed)
             pooled = power.reshape(-1, 2 * self.frequencies) @ self._weights
         else:
@@ -217,6 +217,26 @@ class Pooling:
         if not self._paired:
             return ahead, behind
         return np.concatenate([ahead, behind], axis=2), np.concatenate([behind, ahead], axis=2)
+
+    def courses(self, spectra: Array, mix: Array) -> tuple[Array, Array]:
+        """Responses summed over time, and opponent energy as (sample, time, direction)."""
+        if not self.parseval:
+            ahead, behind = self.pool(spectra, mix, summed=False)
+            return ahead.sum(axis=1, dtype=float), np.einsum("ntdsf->ntd", ahead - behind)
+        # |m·s|² − |m*·s|² = −4 Σ Im(mᵢmⱼ*)·Im(sᵢsⱼ*) over pairs of rows, so frequencies can be
+        # pooled once for each pair rather than once for each time.
+        i, j = np.triu_indices(spectra.shape[1], 1)
+        real, imaginary = spectra.real.copy(), spectra.imag.copy()
+        crossed = imaginary[:, i] * real[:, j] - real[:, i] * imaginary[:, j]
+        sides = self._weights[: self.frequencies].reshape(self.frequencies, 2, len(self._pairs), -1)
+        pooled = crossed @ (sides[:, 0] - sides[:, 1]).sum(axis=1)
+        by_time = -4 * (mix[..., i] * mix[..., j].conj()).imag.sum(axis=0)
+        opponent = by_time.astype(np.float32) @ pooled
+        if self._paired:
+            opponent = np.concatenate([opponent, -opponent], axis=2)
+        # Any rotation of the outputs keeps their sum of squares.
+        few = np.linalg.qr(mix).R
+        return self.pool(spectra, few, summed=True)[0][:, 0], opponent
 
 
 @lru_cache(maxsize=4)

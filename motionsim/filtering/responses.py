@@ -11,13 +11,21 @@ from motionsim.circular import Array
 from motionsim.filtering.filters import FilterBank
 from motionsim.filtering.kernels.spread import grid_side, spread
 from motionsim.filtering.pooling import Lattice, Pooling, passband, pooling_for
-from motionsim.filtering.temporal import BLOCK, block_timing, response_length, taps, whole_timing
+from motionsim.filtering.temporal import (
+    BLOCK,
+    block_timing,
+    course_timing,
+    response_length,
+    taps,
+    whole_timing,
+)
 from motionsim.stimuli.dots import DotField, Dots
 from motionsim.stimuli.drawing import frame_side, render
 
 _WHOLE_MOST = 256  # frames; longer stimuli are streamed
 _CACHE_VALUES = 200_000  # grid values made at once, so that they stay in the processor's cache
 _BATCH_VALUES = 200_000
+_COURSE_VALUES = 10_000_000  # working values of one time course, past which it is streamed
 
 
 def _dot_lattice(filters: FilterBank, field: DotField) -> Lattice:
@@ -53,36 +61,69 @@ def prepare(filters: FilterBank, field: DotField) -> tuple[Lattice, Pooling]:
 
 def respond(filters: FilterBank, dots: Dots) -> Array:
     """Responses as (sample, direction, spatial frequency, temporal frequency)."""
-    if not isinstance(dots, Dots):
-        raise InputError(
-            "Expected dots from DotField.simulate; wrap your own coordinates in Dots.recorded."
-        )
+    check_dots(dots)
+    responses = np.empty((len(dots), *filters.shape), np.float32)
     if dots.lengths is not None:
-        responses = np.empty((len(dots), *filters.shape), np.float32)
         for length in np.unique(dots.lengths):
             same = dots.lengths == length
             responses[same] = respond(filters, Dots(dots.xy[same, :length], dots.field))
         return responses
-    field, frames = dots.field, dots.shape[1]
-    lattice, pooling = prepare(filters, field)
-    pixels = lattice.rows * lattice.columns
-    if frames > _WHOLE_MOST or frames * pixels > 30_000_000:
-        return np.array([stream_dots(filters, xy, field)[0] for xy in dots.xy], np.float32)
+    if _is_long(filters, dots):
+        return np.array([stream_dots(filters, xy, dots.field)[0] for xy in dots.xy], np.float32)
+    _, pooling = prepare(filters, dots.field)
+    timing = whole_timing(filters, dots.field.frame_rate, dots.shape[1])
+    for part, spectra in _reduced_spectra(filters, dots, timing.basis, len(timing.basis)):
+        responses[part] = pooling.pool(spectra, timing.mix, summed=True)[0][:, 0]
+    return responses * np.float32(timing.weight)
 
-    timing = whole_timing(filters, field.frame_rate, frames)
-    rank = len(timing.basis)
-    batch = ceil(_BATCH_VALUES / (rank * max(pixels, pooling.columns)))
+
+def time_courses(filters: FilterBank, dots: Dots) -> tuple[Array, Array]:
+    """Responses, and opponent energy (sample, time, direction), to stimuli of one length."""
+    _, pooling = prepare(filters, dots.field)
+    if not _is_long(filters, dots):
+        timing = course_timing(filters, dots.field.frame_rate, dots.shape[1])
+        channels, times, rank = timing.mix.shape
+        rows = rank * (rank + 1) // 2 if pooling.parseval else channels * times
+        if rows <= 2 * channels * times and rows * pooling.columns <= _COURSE_VALUES:
+            batches = _reduced_spectra(filters, dots, timing.basis, rows)
+            sums, opponents = zip(
+                *(pooling.courses(s, timing.mix) for _, s in batches), strict=True
+            )
+            return np.concatenate(sums) * timing.weight, np.concatenate(opponents)
+    responses, opponents = zip(
+        *(stream_dots(filters, xy, dots.field) for xy in dots.xy), strict=True
+    )
+    return np.array(responses), np.array(opponents)
+
+
+def check_dots(dots: Dots) -> None:
+    if not isinstance(dots, Dots):
+        raise InputError(
+            "Expected dots from DotField.simulate; wrap your own coordinates in Dots.recorded."
+        )
+
+
+def _is_long(filters: FilterBank, dots: Dots) -> bool:
+    (lattice, _), frames = prepare(filters, dots.field), dots.shape[1]
+    return frames > _WHOLE_MOST or frames * lattice.rows * lattice.columns > 30_000_000
+
+
+def _reduced_spectra(
+    filters: FilterBank, dots: Dots, basis: Array, rows: int
+) -> Iterator[tuple[slice, Array]]:
+    """Batches of (sample, rank, frequency), sized for `rows` working rows a sample."""
+    lattice, pooling = prepare(filters, dots.field)
+    (rank, frames), pixels = basis.shape, lattice.rows * lattice.columns
+    batch = ceil(_BATCH_VALUES / max(rank * pixels, rows * pooling.columns))
     at_once = max(_CACHE_VALUES // (frames * pixels), 1)
-    responses = np.empty((len(dots), *filters.shape), np.float32)
     for start in range(0, len(dots), batch):
         xy = dots.xy[start : start + batch]
         reduced = np.empty((len(xy), rank, pixels), np.float32)
         for at in range(0, len(xy), at_once):
-            images = _on_lattice(xy[at : at + at_once], field, lattice)
-            np.matmul(timing.basis, images.reshape(-1, frames, pixels), reduced[at : at + at_once])
+            images = _on_lattice(xy[at : at + at_once], dots.field, lattice)
+            np.matmul(basis, images.reshape(-1, frames, pixels), reduced[at : at + at_once])
         spectra = pooling.spectra(reduced.reshape(len(xy), rank, lattice.rows, lattice.columns))
-        responses[start : start + batch] = pooling.pool(spectra, timing.mix, summed=True)[0][:, 0]
-    return responses * np.float32(timing.weight)
+        yield slice(start, start + batch), spectra
 
 
 def stream_dots(filters: FilterBank, xy: Array, field: DotField) -> tuple[Array, Array]:

@@ -89,10 +89,11 @@ def _convolution(filters: FilterBank, frame_rate: float, times: Array, frames: i
 
 
 def _factor(operator: Array, tolerance: float) -> tuple[Array, Array]:
-    scaled = operator / np.linalg.norm(operator, axis=(1, 2), keepdims=True)
+    norms = np.linalg.norm(operator, axis=(1, 2), keepdims=True)
+    scaled = operator / np.where(norms, norms, 1)  # a single frame ends before any response
     stacked = np.concatenate([*scaled.real, *scaled.imag])
     _, sizes, rows = np.linalg.svd(stacked, full_matrices=False)
-    basis = rows[sizes > tolerance * sizes[0]]
+    basis = rows[sizes >= tolerance * sizes[0]]
     return basis.astype(np.float32), operator @ basis.T
 
 
@@ -121,6 +122,13 @@ def whole_timing(filters: FilterBank, frame_rate: float, frames: int) -> Timing:
         rank = (sizes > tolerance * sizes[:, :1]).sum(axis=1).max()
         mix = (sizes[..., None] * rows)[:, :rank]
     return Timing(basis, mix, stride / length)
+
+
+@lru_cache(maxsize=256)  # trials may have many lengths
+def course_timing(filters: FilterBank, frame_rate: float, frames: int) -> Timing:
+    """For every output of the response to a short stimulus."""
+    times = np.arange(response_length(filters, frame_rate, frames))
+    return Timing(*_factor(_convolution(filters, frame_rate, times, frames), 1e-5), 1 / times.size)
 
 
 @lru_cache(maxsize=32)

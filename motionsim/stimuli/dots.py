@@ -308,7 +308,20 @@ class Dots:
 
     @classmethod
     def recorded(cls, xy: ArrayLike, field: DotField | None = None) -> "Dots":
-        """Coordinates from an experiment. `field` gives aperture, size, frame rate and overlap."""
+        """Wrap coordinates from an experiment.
+
+        Args:
+            xy: Degrees from the centre with y upward, as (frame, dot, 2) or
+                (trial, frame, dot, 2). A dot that is not shown is NaN.
+            field: The display's aperture, dot size, contrast, frame rate and overlap.
+
+        Returns:
+            Dots that the filters can take.
+
+        Example:
+            >>> Dots.recorded([[[0, 0]], [[0.05, 0]]], DotField(frame_rate=60))
+            Dots(1 samples, 2 frames, 1 dots)
+        """
         field = field or DotField()
         xy = np.asarray(xy, np.float32)
         if xy.ndim not in (3, 4) or xy.shape[-1] != 2 or not xy.size:
@@ -347,6 +360,7 @@ class Dots:
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The shape of `xy`: (sample, frame, dot, 2)."""
         return self.xy.shape
 
     def __len__(self) -> int:

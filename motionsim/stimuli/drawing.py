@@ -78,7 +78,20 @@ def check_resolution(pixels_per_degree: float) -> None:
 
 
 def render(dots: Dots, pixels_per_degree: float = 30.0) -> Array:
-    """Luminance as (sample, frame, row, column): 0 for the background and 1 inside a dot."""
+    """Draw dots as a screen shows them, with smooth edges.
+
+    Args:
+        dots: Simulated or recorded dots.
+        pixels_per_degree: The movie's scale.
+
+    Returns:
+        Luminance as (sample, frame, row, column), with row 0 on top: 0 for the background, and
+        the dots' contrast inside a dot.
+
+    Example:
+        >>> render(DotField().simulate(0.5), pixels_per_degree=20).shape
+        (1, 30, 102, 102)
+    """
     check_resolution(pixels_per_degree)
     side = frame_side(dots.field, pixels_per_degree)
     samples, frames, count, _ = dots.shape

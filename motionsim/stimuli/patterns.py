@@ -43,7 +43,21 @@ class Probe(Settings):
 
 
 class Grating(Probe):
-    """A drifting sinusoid."""
+    """A drifting sinusoid.
+
+    Args:
+        width: Of the movie, in degrees.
+        height: Of the movie, in degrees.
+        duration: Seconds.
+        frame_rate: Frames a second.
+        contrast: From 0 to 1, where 1 spans black to white.
+        spatial_frequency: Cycles/deg.
+        temporal_frequency: Hz.
+
+    Example:
+        >>> Grating(duration=0.1).render(direction=45, pixels_per_degree=10).shape
+        (10, 50, 50)
+    """
 
     spatial_frequency: PositiveFloat = 0.5
     temporal_frequency: PositiveFloat = 1.4
@@ -54,6 +68,16 @@ class Grating(Probe):
     def render(
         self, direction: float = 0.0, pixels_per_degree: float = 30.0, seed: int = 0
     ) -> Array:
+        """Draw the movie.
+
+        Args:
+            direction: Of the motion, in degrees anticlockwise from rightward.
+            pixels_per_degree: The movie's scale.
+            seed: Has no effect, since nothing here is random.
+
+        Returns:
+            Luminance from 0 to 1 on mid-grey, as (frame, row, column) with row 0 on top.
+        """
         time, y, x = self._coordinates(pixels_per_degree)
         if (
             self.spatial_frequency >= pixels_per_degree / 2
@@ -70,7 +94,18 @@ class Grating(Probe):
 
 
 class Plaid(Grating):
-    """Two gratings, `separation` degrees apart, on either side of the pattern's direction."""
+    """Two gratings that drift on either side of the pattern's direction.
+
+    Args:
+        width: Of the movie, in degrees.
+        height: Of the movie, in degrees.
+        duration: Seconds.
+        frame_rate: Frames a second.
+        contrast: From 0 to 1, where 1 spans black to white.
+        spatial_frequency: Cycles/deg.
+        temporal_frequency: Hz.
+        separation: Degrees between the two gratings' directions.
+    """
 
     separation: Annotated[float, Field(gt=0, lt=180)] = 90.0
 
@@ -79,17 +114,37 @@ class Plaid(Grating):
 
 
 class Wedge(Probe):
-    """The paper's orientation stimulus: a still wedge of low-pass noise, pointing outward."""
+    """The paper's orientation stimulus: a still wedge of low-pass noise, pointing outward.
+
+    Args:
+        width: Of the movie, in degrees.
+        height: Of the movie, in degrees.
+        duration: Seconds.
+        frame_rate: Frames a second.
+        contrast: From 0 to 1, where 1 spans black to white.
+        radius: The wedge's length, in degrees.
+        span: Its angle, in degrees.
+        grain: σ of the Gaussian that blurs the noise, in degrees.
+    """
 
     duration: PositiveFloat = 0.02
     radius: PositiveFloat = 2.5
     span: Annotated[float, Field(gt=0, le=360)] = 5.0
     grain: PositiveFloat = 0.03
-    """σ of the Gaussian that blurs the noise, in degrees."""
 
     def render(
         self, direction: float = 0.0, pixels_per_degree: float = 30.0, seed: int = 0
     ) -> Array:
+        """Draw the wedge, the same on every frame.
+
+        Args:
+            direction: Where it points, in degrees anticlockwise from rightward.
+            pixels_per_degree: The movie's scale.
+            seed: Fixes the noise.
+
+        Returns:
+            Luminance from 0 to 1 on mid-grey, as (frame, row, column) with row 0 on top.
+        """
         from scipy.ndimage import gaussian_filter
 
         time, y, x = self._coordinates(pixels_per_degree)

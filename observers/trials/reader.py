@@ -128,7 +128,7 @@ def _row_notes(parts: Sequence[Part]) -> list[str]:
 
 def _other_columns(parts: Sequence[Part]) -> pd.DataFrame:
     """Every column that passes through, with "" for the trials of a file that lacks it."""
-    reserved = {plain(name) for name in (*ROLES, "file_trial", "file_block")}
+    reserved = {plain(name) for name in (*ROLES, "file_trial", "file_block", "file_row")}
     reserved -= {*map(plain, RESPONSES), "boundary"} - {"estimate"}
     spelling: dict[str, str] = {}
     frames = []
@@ -225,7 +225,7 @@ def _assemble(parts: Sequence[Part], given: Conventions, notes: list[str]) -> Tr
 
     notes += _settle_responses(kept, parts[0].titles, given)
 
-    others = _other_columns(parts)
+    others = _other_columns(parts).assign(file_row=lambda frame: frame.index)
     return Trials(
         pd.concat(
             [kept[[*STANDARD, *filter(is_option, kept)]], others.loc[kept.index]], axis=1
@@ -238,4 +238,5 @@ def _assemble(parts: Sequence[Part], given: Conventions, notes: list[str]) -> Tr
         has_directions="error" not in table,
         removed=table.loc[~keep & table["subject"].isin(kept["subject"].unique()), HISTORY],
         titles={title: role for part in parts for role, title in part.titles.items()},
+        file_length=len(others),
     )

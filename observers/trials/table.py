@@ -79,6 +79,8 @@ class Trials:
     """Trials that were left out, and that `previous` may still need."""
     titles: dict[str, str] = field(default_factory=dict)
     """The role of each of the file's columns that has one."""
+    file_length: int = 0
+    """Trials in the files, kept or not. `file_row` in `table` counts them from 0."""
 
     @property
     def subjects(self) -> list[str]:
@@ -211,7 +213,11 @@ class Trials:
         """A table that `read_trials` reads back as these trials."""
         absent = ["prior", "prior_mean"] * (not self.has_prior) + ["block"] * (not self.has_blocks)
         absent += ["coherence"] * (self.levels("coherence") == [ONE_LEVEL])
-        absent += ["direction"] * (not self.has_directions) + ["file_trial", "file_block"]
+        absent += ["direction"] * (not self.has_directions) + [
+            "file_trial",
+            "file_block",
+            "file_row",
+        ]
         response = "choice" if self.has_choices else "estimate" if self.has_directions else "error"
         # The file's other copies of the response may be stale, and must not win on reading back.
         rivals = RESPONSES[1:3] if response == "estimate" else RESPONSES[1:]

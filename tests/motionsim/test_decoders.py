@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 from matplotlib import pyplot
@@ -26,6 +28,7 @@ from motionsim.circular import COS, difference
 from motionsim.filtering import rotation
 from motionsim.filtering.decoders import DECODERS
 from motionsim.filtering.profiles import PROFILES
+from motionsim.parallel import cluster
 from tests.reference.observers import decoded_curves
 
 BUILT_IN = ["population-vector", "winner-take-all", "template"]
@@ -189,3 +192,29 @@ def test_a_faulty_profile_is_refused_when_it_registers(function, message):
 @pytest.mark.parametrize("name", list(PROFILES))
 def test_our_own_profiles_pass_the_same_checks(name):
     profile("mine")(PROFILES[name])
+
+
+def test_the_command_takes_templates_from_the_dots_settings(command, tmp_path):
+    dots = DotField(speed=12).simulate(0.3, [40, 250])
+    np.save(tmp_path / "d.npy", dots.xy)
+    changes = "--set", "filters.decoder=template", "--set", "dots.speed=12"
+    listed = json.loads(command("energy", "d.npy", "--frame-rate", 100, "--json", *changes))
+    expected = dot_energy(dots, TEMPLATE).direction
+    assert [each["direction"] for each in listed] == pytest.approx(expected, abs=1e-3)
+
+
+def test_plugins_work_on_a_cluster_that_has_not_seen_them(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    profile("mine")(lambda *given: PROFILES["gabor"](*given))
+    decoder("mine")(lambda responses: population_vector(responses**2))
+    filters, dots = FilterBank(profile="mine", decoder="mine"), DotField().simulate([0.2, 0.5])
+    with (
+        distributed.LocalCluster(
+            n_workers=1, threads_per_worker=1, dashboard_address=None
+        ) as local,
+        cluster(local.scheduler_address),
+    ):
+        bank = motion_energy_bank(filters=filters, samples=100, cache=tmp_path)
+        directions = dot_energy(dots, filters).direction
+    assert bank.evidence == pytest.approx(population_vector(bank.responses**2))
+    assert directions == pytest.approx(dot_energy(dots, filters).direction)

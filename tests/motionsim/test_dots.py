@@ -171,7 +171,9 @@ def test_psychopys_mean_cosines(noise, expected):
     changes = {"dots.noise": noise, "dots.signal": "different", "dots.lifetime": None}
     setup = preset("psychopy").replace(changes)
     decoded = population_vector(setup.filters.respond(setup.dots.simulate(0.06, samples=1500)))
-    assert np.cos(np.radians(decoded)).mean() == pytest.approx(expected, abs=0.05)  # SE 0.02 each
+    cosines = np.cos(np.radians(decoded))
+    error = np.hypot(0.02, cosines.std() / np.sqrt(1500))  # the reference's own error, and ours
+    assert cosines.mean() == pytest.approx(expected, abs=3 * error)
 
 
 @pytest.mark.parametrize(("name", "signal_dots"), [("psychopy", 12), ("jspsych", 13)])
