@@ -156,6 +156,8 @@ def _directions(energy: MotionEnergy | TrialEnergies) -> Array:
     # With an odd number of directions, only the time courses show that a stimulus is still.
     largest = np.nanmax(np.abs(energy.opponent), axis=(-2, -1))
     still = largest <= ROUNDING * energy.by_direction.max(axis=-1)
+    # Filters start a frame late, so within two frames they have seen no step.
+    still |= np.isfinite(energy.opponent[..., 0]).sum(axis=-1) < 3
     return np.where(still, np.nan, energy.filters.decode(energy.responses, energy.dots))
 
 

@@ -4,6 +4,7 @@ Movies and dots both come through here. Only frequencies that the filters pass a
 the half plane fx ≥ 0, at a spacing fine enough that nothing wraps round.
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from math import ceil
@@ -218,25 +219,30 @@ class Pooling:
             return ahead, behind
         return np.concatenate([ahead, behind], axis=2), np.concatenate([behind, ahead], axis=2)
 
-    def courses(self, spectra: Array, mix: Array) -> tuple[Array, Array]:
-        """Responses summed over time, and opponent energy as (sample, time, direction)."""
+    def courses(self, batches: Iterable[Array], mix: Array) -> Iterator[tuple[Array, Array]]:
+        """For each batch, responses summed over time, and opponent (sample, time, direction)."""
         if not self.parseval:
-            ahead, behind = self.pool(spectra, mix, summed=False)
-            return ahead.sum(axis=1, dtype=float), np.einsum("ntdsf->ntd", ahead - behind)
-        # |m·s|² − |m*·s|² = −4 Σ Im(mᵢmⱼ*)·Im(sᵢsⱼ*) over pairs of rows, so frequencies can be
+            for spectra in batches:
+                ahead, behind = self.pool(spectra, mix, summed=False)
+                yield ahead.sum(axis=1, dtype=float), np.einsum("ntdsf->ntd", ahead - behind)
+            return
+        # |m·s|² − |m*·s|² = −4 Σ Im(mᵢmⱼ*)·Im(sᵢ)·Re(sⱼ) over pairs of rows, so frequencies can be
         # pooled once for each pair rather than once for each time.
-        i, j = np.triu_indices(spectra.shape[1], 1)
-        real, imaginary = spectra.real.copy(), spectra.imag.copy()
-        crossed = imaginary[:, i] * real[:, j] - real[:, i] * imaginary[:, j]
+        by_time = -4 * np.einsum("cti,ctj->ijt", mix, mix.conj()).imag.astype(np.float32)
+        by_time = by_time.reshape(-1, mix.shape[1])
         sides = self._weights[: self.frequencies].reshape(self.frequencies, 2, len(self._pairs), -1)
-        pooled = crossed @ (sides[:, 0] - sides[:, 1]).sum(axis=1)
-        by_time = -4 * (mix[..., i] * mix[..., j].conj()).imag.sum(axis=0)
-        opponent = by_time.astype(np.float32) @ pooled
-        if self._paired:
-            opponent = np.concatenate([opponent, -opponent], axis=2)
-        # Any rotation of the outputs keeps their sum of squares.
-        few = np.linalg.qr(mix).R
-        return self.pool(spectra, few, summed=True)[0][:, 0], opponent
+        weights = (sides[:, 0] - sides[:, 1]).sum(axis=1).T.copy()
+        few = np.linalg.qr(mix).R  # any rotation of the outputs keeps their sum of squares
+        for spectra in batches:
+            count = len(spectra)
+            weighted = spectra.imag.copy()[:, None] * weights[:, None]
+            real = spectra.real.swapaxes(1, 2).copy()
+            pooled = weighted.reshape(count, -1, self.frequencies) @ real
+            opponent = pooled.reshape(-1, len(by_time)) @ by_time
+            opponent = opponent.reshape(count, len(weights), -1).swapaxes(1, 2)
+            if self._paired:
+                opponent = np.concatenate([opponent, -opponent], axis=2)
+            yield self.pool(spectra, few, summed=True)[0][:, 0], opponent
 
 
 @lru_cache(maxsize=4)

@@ -83,12 +83,10 @@ def time_courses(filters: FilterBank, dots: Dots) -> tuple[Array, Array]:
     if not _is_long(filters, dots):
         timing = course_timing(filters, dots.field.frame_rate, dots.shape[1])
         channels, times, rank = timing.mix.shape
-        rows = rank * (rank + 1) // 2 if pooling.parseval else channels * times
-        if rows <= 2 * channels * times and rows * pooling.columns <= _COURSE_VALUES:
-            batches = _reduced_spectra(filters, dots, timing.basis, rows)
-            sums, opponents = zip(
-                *(pooling.courses(s, timing.mix) for _, s in batches), strict=True
-            )
+        rows = rank * filters.directions // 4 if pooling.parseval else channels * times
+        if max(rows * pooling.columns, rank * rank * times) <= _COURSE_VALUES:
+            batches = (each for _, each in _reduced_spectra(filters, dots, timing.basis, rows))
+            sums, opponents = zip(*pooling.courses(batches, timing.mix), strict=True)
             return np.concatenate(sums) * timing.weight, np.concatenate(opponents)
     responses, opponents = zip(
         *(stream_dots(filters, xy, dots.field) for xy in dots.xy), strict=True

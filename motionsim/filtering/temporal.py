@@ -128,7 +128,7 @@ def whole_timing(filters: FilterBank, frame_rate: float, frames: int) -> Timing:
 def course_timing(filters: FilterBank, frame_rate: float, frames: int) -> Timing:
     """For every output of the response to a short stimulus."""
     times = np.arange(response_length(filters, frame_rate, frames))
-    return Timing(*_factor(_convolution(filters, frame_rate, times, frames), 1e-5), 1 / times.size)
+    return Timing(*_factor(_convolution(filters, frame_rate, times, frames), 1e-4), 1 / times.size)
 
 
 @lru_cache(maxsize=32)
