@@ -6,6 +6,7 @@ from math import ceil
 import numpy as np
 
 from motionsim._support import limits
+from motionsim._support.blas import one_blas_thread
 from motionsim._support.errors import InputError
 from motionsim.circular import Array
 from motionsim.filtering.filters import FilterBank
@@ -59,6 +60,7 @@ def prepare(filters: FilterBank, field: DotField) -> tuple[Lattice, Pooling]:
     return lattice, pooling_for(filters, lattice, field.frame_rate)
 
 
+@one_blas_thread()
 def respond(filters: FilterBank, dots: Dots) -> Array:
     """Responses as (sample, direction, spatial frequency, temporal frequency)."""
     check_dots(dots)
@@ -141,6 +143,7 @@ def frames_at_once(lattice: Lattice) -> int:
     return next((n for n in (64, 16, 8, 4, 2) if n * pixels <= 2 * _CACHE_VALUES), 1)
 
 
+@one_blas_thread()
 def stream(pooling: Pooling, spectra: Iterator[Array], frame_rate: float) -> tuple[Array, Array]:
     """Mean responses, and opponent energy (time, direction), filtered block by block.
 
