@@ -30,7 +30,7 @@ def log_prior(mean, kappa, values):
 def decoded_curves(bank, coherence, noise=None):
     """The fitted density of decoded directions is an input here; test_banks.py checks it."""
     noisy = {} if noise is None else {"noise": noise}
-    observer = Observer("+".join(["sensory", *noisy]), bank)
+    observer = Observer("+".join(["sensory", "motion-energy", *noisy]), bank)
     key = bank.checksum, observer.name
     if key not in _EVIDENCE:
         _EVIDENCE[key] = observer.structure.source.build({(): bank})
