@@ -50,7 +50,7 @@ def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
 
 def inner_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """A kernel that allocates nothing, and so can skip numba's costly counting of references."""
-    return kernel(function, _nrt=False)
+    return kernel(function, _nrt=False)  # private, so a test checks that it still works
 
 
 def summing_kernel(function: Callable[..., Any]) -> Callable[..., Any]:

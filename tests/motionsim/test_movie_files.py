@@ -207,6 +207,12 @@ def test_video_is_turned_as_its_header_says(matrix, show, tmp_path):
     assert luminance(path) == close_to(show(MOVIE))
 
 
+@pytest.mark.parametrize("rate", [23.976, 144, 700])
+def test_rounded_time_stamps_add_no_frames(rate, tmp_path):
+    write_movie(tmp_path / "movie.mkv", np.tile(MOVIE, (5, 1, 1)), 10, rate)
+    assert len(luminance(tmp_path / "movie.mkv")) == 30
+
+
 def test_an_mp4_of_odd_size_is_one_that_ordinary_players_show(tmp_path):
     written = write_movie(tmp_path / "movie.mp4", MOVIE[:, :15, :23], 10, 59.94)
     with av.open(tmp_path / "movie.mp4") as file:

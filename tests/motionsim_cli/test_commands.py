@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import pandas as pd
 import pytest
@@ -93,7 +94,11 @@ def test_ctrl_c_stops_without_a_traceback_or_a_draft(tmp_path):
         "--cache",
         tmp_path,
     ]
-    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True, start_new_session=True) as build:
+    # A background job starts with SIGINT ignored, and its children would inherit that.
+    as_in_a_terminal = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        line, stderr=subprocess.PIPE, text=True, start_new_session=True, preexec_fn=as_in_a_terminal
+    ) as build:
         while not any(draft.stat().st_size > 1e5 for draft in tmp_path.glob(".*draft*")):
             assert build.poll() is None
             time.sleep(0.01)

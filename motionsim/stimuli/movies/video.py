@@ -65,7 +65,9 @@ def _repeats(path: Path) -> dict[int | None, int]:
         av.logging.set_level(level)
     stamps = sorted({stamp for stamp, _ in packets if stamp is not None})
     gaps = np.diff(stamps)
-    held = np.maximum(np.rint(gaps / np.median(gaps)), 1).astype(int) if len(gaps) else gaps
+    # Matroska rounds to milliseconds, so a gap of two may be no held frame.
+    usual = max(np.median(gaps) if len(gaps) else 1, 2 if "matroska" in container else 1)
+    held = np.maximum(np.rint(gaps / usual), 1).astype(int)
     # AVI promises the frames that were dropped in recording too.
     found = len(packets) + (int((held - 1).sum()) if container == "avi" else 0)
     complaint = any(source == container for _, source, _ in log)
