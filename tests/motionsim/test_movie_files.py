@@ -33,7 +33,7 @@ def with_alpha(colours):
 
 ORDER = np.random.default_rng(1).permutation(256).astype(np.uint8)
 TIFFS = {
-    "lzw": (BYTES, {"compression": "lzw"}),
+    "lzw": (BYTES, {"compression": "lzw", "metadata": None}),
     "big-endian": (BYTES * np.uint16(257), {"byteorder": ">"}),
     "imagej": (BYTES, {"imagej": True, "metadata": {"axes": "TYX"}}),
     "frames called channels": (BYTES, {"imagej": True}),
