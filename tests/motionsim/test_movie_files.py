@@ -256,6 +256,16 @@ def test_a_file_cut_anywhere_is_refused_or_has_lost_no_frame(name, tmp_path):
             assert name in str(error) or "at least two" in str(error)
 
 
+def test_a_tiff_cut_between_two_pages_is_refused(tmp_path):
+    path = tmp_path / "movie.tif"
+    tifffile.imwrite(path, BYTES, compression="lzw", metadata=None)
+    with tifffile.TiffFile(path) as tiff:
+        length = tiff.pages[4].offset
+    path.write_bytes(path.read_bytes()[:length])
+    with pytest.raises(InputError, match="cut off"):
+        luminance(path)
+
+
 @pytest.mark.parametrize("name", ["matlab_movie.h5", "palette.tif", "lzw.tif", "sixteen_bit.mkv"])
 def test_other_programs_files_hold_the_same_grating(name, shared):
     energy = movie_energy(read_movie(shared / "cases" / name), 12, 50)
