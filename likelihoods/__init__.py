@@ -1,9 +1,10 @@
 """What the senses say about direction: likelihood banks, and the curves drawn from them."""
 
+from likelihoods import vector  # noqa: F401  (registers a source)
 from likelihoods.bank import Bank, BankOptions, open_bank
 from likelihoods.evidence import Stimulus
 from likelihoods.formulas import evidence_source
-from likelihoods.motion_energy import MotionEnergyBank, motion_energy_bank
+from likelihoods.motion_energy import MotionEnergyBank, Population, motion_energy_bank
 from likelihoods.parameter import Parameter
 from likelihoods.per_dot import PerDotBank, per_dot_bank
 
@@ -13,6 +14,7 @@ __all__ = [
     "MotionEnergyBank",
     "Parameter",
     "PerDotBank",
+    "Population",
     "Stimulus",
     "evidence_source",
     "motion_energy_bank",

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import h5py
 import numpy as np
 
-from likelihoods.ladder import neighbours
+from likelihoods.ladder import Shown, neighbours
 from likelihoods.store import verify
-from motionsim import InputError, Setup
+from motionsim import DotField, InputError, Setup
 from motionsim._support import limits
 from motionsim._support.errors import unknown
 from motionsim._support.files import written_whole
@@ -51,7 +51,8 @@ KINDS: dict[str, type["Bank"]] = {}
 class Bank:
     """Simulated evidence for motion at 0°, in a verified HDF5 file.
 
-    It has `path`, `coherences`, `samples` at each, `seed`, `settings` and `evidence`.
+    It has `path`, `coherences`, `samples` at each, `seed`, `settings` and `evidence`. With
+    filters, `baseline` is their mean response to incoherent dots.
 
     Args:
         path: The file. `open_bank` finds out which kind it holds.
@@ -71,6 +72,7 @@ class Bank:
                 raise InputError(f"{path} is a {file.attrs['kind']} bank, not {self.kind}.")
             self.settings: dict[str, dict[str, Any]] = json.loads(file.attrs["settings"])
             self.seed = int(file.attrs["seed"])
+            self.baseline = float(file.attrs.get("baseline", 0))
             self.coherences: Array = file["coherence"][:]
             self.evidence: Array = file["evidence"][:]
         self.samples = self.evidence.shape[-1]
@@ -86,6 +88,14 @@ class Bank:
     def _build(cls, coherences: Sequence[float], options: BankOptions) -> Self:
         raise NotImplementedError
 
+    @classmethod
+    def _shown_by(cls, dots: DotField) -> Shown:
+        return float
+
+    @property
+    def _shown(self) -> Shown:
+        return self._shown_by(DotField(**self.settings["dots"]))
+
     def _shows(self, changes: Mapping[str, str]) -> bool:
         """Whether its dots have these settings."""
         raise NotImplementedError
@@ -95,7 +105,7 @@ class Bank:
         raise NotImplementedError
 
     def _level(self, coherence: float) -> int:
-        (found, _), *_ = neighbours(coherence, self.coherences, exactly=True)
+        (found, _), *_ = neighbours(coherence, self.coherences, None)
         return self.coherences.tolist().index(found)
 
     def log_likelihoods(

@@ -54,6 +54,10 @@ class Evidence:
         """The stimuli that it has curves for, and their weights in standing for this one."""
         return [(stimulus, 1.0)]
 
+    def with_unit(self, unit: float | None) -> "Evidence":
+        """With another unit of noise in the filters' responses, if it has any."""
+        return self
+
     def rough(self) -> "Evidence | None":
         """If read-outs are costly, a cheaper version for a search to use."""
         return None
@@ -71,7 +75,11 @@ class BankEvidence(Evidence):
 
     def __init__(self, banks: Mapping[Changes, Bank]) -> None:
         self.key = " ".join(f"{changes} {bank.checksum}" for changes, bank in banks.items())
-        self._coherences = {changes: bank.coherences for changes, bank in banks.items()}
+        self.unit = float(np.mean([bank.baseline for bank in banks.values()]))
+        """Of noise in the filters' responses."""
+        self._coherences = {
+            changes: (bank.coherences, bank._shown) for changes, bank in banks.items()
+        }
         read = {bank.checksum: bank for bank in banks.values()}
         summaries = {checksum: self.summarise(bank) for checksum, bank in read.items()}
         self.summaries = {
@@ -85,13 +93,18 @@ class BankEvidence(Evidence):
         raise NotImplementedError
 
     def nodes(self, stimulus: Stimulus) -> list[tuple[Stimulus, float]]:
-        found = neighbours(stimulus.coherence, self._coherences[stimulus.changes])
+        found = neighbours(stimulus.coherence, *self._coherences[stimulus.changes])
         return [(Stimulus(coherence, stimulus.changes), weight) for coherence, weight in found]
 
     def with_(self, **attributes: Any) -> Self:
         other = copy(self)
         vars(other).update(attributes)
         return other
+
+    def with_unit(self, unit: float | None) -> Evidence:
+        return (
+            self if unit in (None, self.unit) else self.with_(unit=unit, key=f"{self.key} {unit}")
+        )
 
     def replicates(self) -> Sequence[Evidence]:
         return [self.with_(group=group) for group in range(GROUPS)]
@@ -109,6 +122,10 @@ class Source:
     """Stimuli at each coherence, if it needs another count than the bank's default."""
     rotates: bool = True
     """Whether the evidence for any direction is that for 0°, turned."""
+    warps: bool = True
+    """Whether it has curves for motion between bins, as `+efficient` needs."""
+    reads_dots: bool = False
+    """Whether it can use the dots that each trial showed."""
     coupled: bool = False
     """Whether a stimulus's curves depend on which others the subject sees, and how often."""
     nests: Mapping[str, Mapping[str, float]] = field(default_factory=dict)

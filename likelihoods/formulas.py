@@ -78,7 +78,8 @@ def evidence_source(
     def register(formula: Formula) -> Formula:
         build = partial(FormulaEvidence, name, formula, symmetry)
         build().curves_of(Stimulus(0.12), **{p.name: p.middle for p in parameters})
-        add_source(Source(name, build, tuple(parameters), rotates=symmetry == "rotation"))
+        turns = symmetry == "rotation"
+        add_source(Source(name, build, tuple(parameters), rotates=turns, warps=turns))
         return formula
 
     return register

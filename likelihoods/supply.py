@@ -21,7 +21,7 @@ def _coherences(stimuli: Sequence[Stimulus]) -> dict[Changes, list[float]]:
 
 def _require(bank: Bank, coherences: Sequence[float]) -> Bank:
     for coherence in coherences:
-        neighbours(coherence, bank.coherences)
+        neighbours(coherence, bank.coherences, bank._shown)
     return bank
 
 
@@ -48,7 +48,8 @@ def banks_for(
             setup=options.setup.replace(dict(changes)),
             samples=options.samples or source.samples,
         )
-        banks[changes] = source.bank._build(bank_levels(coherences), own)
+        levels = bank_levels(coherences, source.bank._shown_by(own.setup.dots))
+        banks[changes] = source.bank._build(levels, own)
     return banks
 
 

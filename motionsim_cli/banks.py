@@ -12,6 +12,7 @@ from motionsim_cli.options import (
     Samples,
     Scheduler,
     coherences,
+    mistake,
 )
 from motionsim_cli.terminal import publish, say, show, working
 
@@ -75,3 +76,54 @@ def inspect(
             say(f"{path.name}  {path.stat().st_size / 1e6:.1f} MB  {opened}  {changes}")
         except InputError as error:
             say(error)
+
+
+def threshold(
+    assumptions: Assumptions,
+    running: Running,
+    noise: Annotated[
+        float, Option(metavar="SIZE", help="In every response, as a +population fit reports it.")
+    ] = 0.0,
+    noise_unit: Annotated[
+        float | None,
+        Option(
+            metavar="RESPONSE",
+            help="What the noise is a share of. Hold it fixed to compare stimuli. "
+            "[default: this stimulus's mean response]",
+        ),
+    ] = None,
+    coherence: Annotated[
+        str | None,
+        Option(
+            metavar="LIST", help="Those of the planned experiment. [default: 1% to 64%, doubling]"
+        ),
+    ] = None,
+    file: Annotated[Path | None, Option("--bank", metavar="FILE.h5", help="Use this bank.")] = None,
+    samples: Annotated[
+        int | None, Option(metavar="N", help="Stimuli a coherence. [default: 4000]")
+    ] = None,
+) -> None:
+    """Predict accuracy and the coherence threshold for a stimulus, with no data."""
+    from dataclasses import replace
+    from math import isnan
+
+    from likelihoods import MotionEnergyBank, Population
+    from likelihoods.supply import check_given
+
+    options = running.banks(assumptions.setup(), samples, running.seed or None)
+    if file and coherence:
+        raise mistake("A given bank has its own coherences; leave out --coherence.")
+    if file:
+        check_given(built := MotionEnergyBank(file), options)
+    else:
+        levels = coherences(coherence) or [0.01 * 2**step for step in range(7)]
+        with working():
+            built = MotionEnergyBank._build(levels, replace(options, samples=samples or 4000))
+    population = Population(built, noise, noise_unit=noise_unit)
+    show(population.summary()[["coherence", "accuracy"]].round(3))
+    say(f"\nStimulus: {built.stimulus()}.")
+    unit = built.baseline if noise_unit is None else noise_unit
+    say(f"Noise: {noise:g} of a response of {unit:.6g}.")
+    found = population.threshold()
+    where = "outside these coherences; try others" if isnan(found) else f"{found:.4f}"
+    say(f"Threshold (81.6% correct between opposite directions): {where}")

@@ -11,8 +11,10 @@ from motionsim_cli.observer_options import (
     Banks,
     Like,
     Params,
+    RecordedDots,
     TrialCount,
     named_observers,
+    recorded,
 )
 from motionsim_cli.options import (
     Assumptions,
@@ -70,6 +72,7 @@ def fit(
     assumptions: Assumptions,
     running: Running,
     bank: Banks = None,
+    dots: RecordedDots = None,
     reference: Annotated[
         str | None,
         Option(metavar="NAME", help="Compare with this. [default: switching, else the first]"),
@@ -92,14 +95,11 @@ def fit(
     ):
         raise unknown("reference observer", reference, names)
     check_folder(out, force, [*FIT_TABLES, *["conditions"] * fitting.per_condition])
+    read = reading.read(trials, assumptions.config)
+    keywords = fitting.keywords(running)
+    keywords["dots"] = recorded(dots, read, wanted, setup)
     with working(fitting.scheduler):
-        result = observers.fit(
-            wanted,
-            reading.read(trials, assumptions.config),
-            setup=setup,
-            resume=resume,
-            **fitting.keywords(running),
-        )
+        result = observers.fit(wanted, read, setup=setup, resume=resume, **keywords)
     publish(fit_report(result, reference), out, force, _summary(result, reference))
 
 
@@ -113,6 +113,7 @@ def simulate(
     like: Like = None,
     n_trials: TrialCount = 8000,
     bank: Banks = None,
+    dots: RecordedDots = None,
     samples: Samples = None,
     force: Force = False,
 ) -> None:
@@ -120,7 +121,7 @@ def simulate(
     from motionsim._support.files import refuse_overwrite
     from observers import paper_design
     from observers.parameter_files import read_parameters
-    from observers.studies.fits import check_banks
+    from observers.studies.fits import check_banks, showing
 
     refuse_overwrite(out, force)
     chosen, *others = named_observers([observer], bank, assumptions)
@@ -133,6 +134,7 @@ def simulate(
     with working():
         banks = running.banks(assumptions.setup(), samples, None)
         check_banks([chosen], design, banks)
+        design = showing(design, recorded(dots, design, [chosen], banks.setup), [chosen], banks)
         chosen = chosen.with_bank(design, banks)
         simulated = chosen.simulate(design, parameters, running.seed)
     simulated.save(out)

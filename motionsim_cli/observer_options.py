@@ -12,7 +12,8 @@ from motionsim_cli.options import (
 from motionsim_cli.terminal import say
 
 if TYPE_CHECKING:
-    from observers import Observer
+    from motionsim import Dots, Setup
+    from observers import Observer, Trials
 
 
 OBSERVER_NAMES = """\b
@@ -35,12 +36,24 @@ Evidence, von Mises by default
   +per-dot                   the product of every dot's likelihood
   +motion-energy             decoded from motion-energy filters
   +motion-energy+noise       the same, with noise in the responses
+  +population                every channel's population vector, weighed as well as can be
+  +vector                    its descriptive twin: a vector in Gaussian noise
+  +power-law                 one law in place of a value for each coherence
+  +efficient                 precision that depends on direction
 
 \b
 Prior, von Mises by default
   +tailed                    with a uniform floor
   +cardinal                  with peaks at the cardinal directions
   +learning                  growing stronger within each block
+
+\b
+From percept to report
+  +opposite                  motion is sometimes seen reversed
+  +serial                    a pull toward the previous trial
+  +bias                      a smooth warp of directions, or a preference for one choice
+  +repeat                    the previous answer is sometimes given again
+  +states                    drifting in and out of a state with a stronger prior
 """
 OBSERVERS = Option(metavar="LIST", help="Observers, named as below.")
 Banks = Annotated[
@@ -55,6 +68,10 @@ Like = Annotated[
     list[Path] | None,
     Option(metavar="TRIALS", help="Show these trials' stimuli. [default: the paper's design]"),
 ]
+RecordedDots = Annotated[
+    Path | None,
+    Option("--dots", metavar="FILE", help="The dots that each trial showed, for +population."),
+]
 TrialCount = Annotated[
     int, Option(metavar="N", help="Trials in the paper's design, without --like.")
 ]
@@ -64,6 +81,7 @@ def named_observers(
     names: list[str], paths: list[Path] | None, assumptions: Assumptions
 ) -> list["Observer"]:
     from likelihoods import open_bank
+    from motionsim import Setup
     from observers import Observer
     from observers.observer import as_observers
 
@@ -72,9 +90,25 @@ def named_observers(
     for path, bank in banks.items():
         if type(bank) not in kinds:
             raise mistake(f"No observer would use {path}. Add +{bank.kind} to an observer.")
-    if assumptions.changes() and not kinds:
+    if assumptions.setup() != Setup() and not kinds:
         say("Note: these observers have no bank, so the settings have no effect.", error=True)
     return [
         Observer(each.name, [b for b in banks.values() if type(b) is each.structure.source.bank])
         for each in observers
     ]
+
+
+def recorded(
+    path: Path | None, trials: "Trials | None", observers: list["Observer"], setup: "Setup"
+) -> "Dots | None":
+    """The dots in a file. Each trial's own settings are applied once it is matched."""
+    from motionsim import DotField, read_dots
+
+    if not path:
+        return None
+    fields = [DotField(**bank.settings["dots"]) for each in observers for bank in each.given] or [
+        setup.dots
+    ]
+    if trials and "dots.aperture" in trials.stimulus_columns:
+        fields += [fields[0].replace(aperture=a) for a in trials.levels("dots.aperture") if a]
+    return read_dots(path, max(fields, key=lambda field: field.aperture))

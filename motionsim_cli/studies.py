@@ -11,8 +11,10 @@ from motionsim_cli.observer_options import (
     Banks,
     Like,
     Params,
+    RecordedDots,
     TrialCount,
     named_observers,
+    recorded,
 )
 from motionsim_cli.options import (
     Assumptions,
@@ -80,7 +82,10 @@ def reproduce(
         list[Path] | None, Argument(help="[default: the authors' file, downloaded once]")
     ] = None,
     observer: Annotated[
-        list[str] | None, Option(metavar="LIST", help="Observers to add to the published 19.")
+        list[str] | None,
+        Option(
+            metavar="LIST", help="Observers to add to the published 19 and two with +population."
+        ),
     ] = None,
     out: OutFolder = Path("results/reproduce"),
     force: Force = False,
@@ -127,6 +132,7 @@ def sweep(
     coherence: Annotated[
         str | None, Option(metavar="LIST", help="Without trials. [default: 0.06,0.12,0.24]")
     ] = None,
+    dots: RecordedDots = None,
     one_at_a_time: Annotated[
         bool,
         Option(
@@ -158,6 +164,7 @@ def sweep(
             observer,
             setup=assumptions.setup(),
             coherences=coherences(coherence),
+            dots=recorded(dots, read, [], assumptions.setup()),
             **keywords,
         )
     publish(sweep_report(result), out, force, result.summary())

@@ -6,6 +6,7 @@ from observers.pipeline.priors import prior_modifier
 from observers.pipeline.reports import Situation, report_modifier
 from observers.results.fit_result import FitResult
 from observers.rules import ReadOut, rule
+from observers.shown import with_dots
 from observers.studies.fits import fit
 from observers.studies.paper_design import paper_design
 from observers.studies.recovery import Recovery, recover
@@ -32,4 +33,5 @@ __all__ = [
     "report_modifier",
     "rule",
     "sweep",
+    "with_dots",
 ]

@@ -14,9 +14,10 @@ from motionsim.circular import BINS, Array
 from motionsim.parallel import one_blas_thread
 from observers.pipeline.structure import Structure
 from observers.prediction.design import Design, stimuli_of
-from observers.prediction.predictor import Predictor
+from observers.prediction.predictor import Predictor, predictor_for
 from observers.prediction.simulation import simulate_responses
 from observers.prediction.values import Parameters, assigned, resolve
+from observers.shown import check_filters
 from observers.trials import Trials
 
 PUBLISHED = (
@@ -77,6 +78,7 @@ class Observer:
             if not isinstance(bank, self.structure.source.bank or ()):
                 self.structure = Structure.parse(f"{self.name}+{bank.kind}")
         self.banks: dict[Changes, Bank] = {}
+        self.noise_unit: float | None = None
         self._options, self._evidence = BankOptions(), dict[str, Evidence]()
 
     @property
@@ -107,6 +109,12 @@ class Observer:
             ready.banks = matching_banks(self.given, stimuli)
         elif source.bank:
             ready.banks = banks_for(source, stimuli, ready._options, self.banks)
+        if source.reads_dots and ready.bank:
+            check_filters(trials, ready.bank.settings["filters"])
+        if ready.banks and self.noise_unit is None:  # stimuli that it meets later keep this unit
+            ready.noise_unit = float(
+                np.mean([b.baseline for b in self.given or ready.banks.values()])
+            )
         if ready.banks != self.banks:
             ready._evidence = {}
         return ready
@@ -133,7 +141,7 @@ class Observer:
     def _evidence_of(self, source: Source) -> Evidence:
         """For its own source, or for that of an observer nested in it."""
         if source.name not in self._evidence:
-            self._evidence[source.name] = source.build(self.banks)
+            self._evidence[source.name] = source.build(self.banks).with_unit(self.noise_unit)
         return self._evidence[source.name]
 
     def _predictors(
@@ -143,7 +151,8 @@ class Observer:
         evidence = self.with_bank(trials)._evidence_of(self.structure.source)
         for rows, own, given, per in assigned(self.structure, trials, parameters):
             design = Design(self.structure, own, per | self.per, responses=responses)
-            yield rows, Predictor(design, evidence), resolve(design, given)
+            values, unit = resolve(design, given)
+            yield rows, predictor_for(design, evidence.with_unit(unit)), values
 
     @one_blas_thread()
     def predict(self, trials: Trials, parameters: Parameters | None = None) -> Array:

@@ -47,6 +47,10 @@ class Curves:
         """Apply a read-out. Sets that are made of others pass it on to them."""
         return read(self, queries)
 
+    def warped(self, directions: Array) -> "Curves":
+        """The same, for senses that work on `directions[θ]` in place of θ."""
+        raise NotImplementedError
+
     def kappas(self) -> Array:
         """For each stimulus, the concentration of the likelihood's peak around the motion."""
         raise NotImplementedError
@@ -83,6 +87,9 @@ class SeparateCurves(Curves):
     def __init__(self, sets: Sequence[Curves]) -> None:
         self.sets = sets
 
+    def warped(self, directions: Array) -> Curves:
+        return SeparateCurves([each.warped(directions) for each in self.sets])
+
     def kappas(self) -> Array:
         return np.concatenate([each.kappas() for each in self.sets])
 
@@ -101,8 +108,14 @@ class SeparateCurves(Curves):
 class FlatCurves(Curves):
     """No evidence at all: the posterior is exactly the prior, and ties are broken at random."""
 
+    def __init__(self, stimuli: int = 1) -> None:
+        self._stimuli = stimuli
+
+    def warped(self, directions: Array) -> Curves:
+        return self
+
     def kappas(self) -> Array:
-        return np.zeros(1)
+        return np.zeros(self._stimuli)
 
     def peak(self, queries: Queries) -> Array:
         return np.full((len(queries.priors), BINS), 1 / BINS)

@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from likelihoods.curves.base import Curves, FlatCurves, Queries, Statistic, concentration
-from likelihoods.curves.kernels import deposit, modes, resultants, share_jumps
+from likelihoods.curves.base import Curves, FlatCurves, Queries, Read, Statistic, concentration
+from likelihoods.curves.kernels import deposit, modes, resultants, share_jumps, warp
 from likelihoods.curves.posteriors import draws, posteriors, sharpness, underflow, widest_step
-from motionsim.circular import BINS, DEGREES, Array, mirror, rotate
+from likelihoods.interpolation import cubic_weights
+from motionsim.circular import BINS, COS, DEGREES, Array, mirror, rotate
 
 _NEGLIGIBLE = 1e-9  # a ring that is met this rarely is skipped
 
@@ -115,13 +116,18 @@ class ShiftedCurves(GridCurves):
     def _step(self, flat: Array) -> int:
         return int(widest_step(sharpness(flat)))
 
+    def warped(self, directions: Array) -> Curves:
+        return WarpedCurves(self, directions)
+
+    @cached_property
+    def peaks_at_zero(self) -> bool:
+        curves = self.log_curves[self._met.any(axis=1)]
+        return not curves.argmax(axis=1).any() and bool((curves == mirror(curves)).all())
+
     @cached_property
     def _peaks(self) -> Array:
         """(stimulus, bin) for motion at 0°. Twin peaks share their evidence."""
-        if (
-            not self.log_curves.argmax(axis=1).any()
-            and (self.log_curves == mirror(self.log_curves)).all()
-        ):
+        if self.peaks_at_zero:
             return self.weights.sum(axis=0)
         stimuli = np.arange(self.weights.shape[1])
         queries = Queries(np.zeros((1, BINS)), 0 * stimuli, stimuli, 0 * stimuli)
@@ -147,6 +153,46 @@ def shifted(log_density: Array, kappa: float | None = None) -> Curves:
         return FlatCurves()
     known = None if kappa is None else np.array([kappa])
     return ShiftedCurves(log_density[None], np.exp(log_density)[None, None], known)
+
+
+class WarpedCurves(GridCurves):
+    """The evidence is that for motion at F(θ), and the likelihood of θ is the curve at F(θ)."""
+
+    stride = BINS
+
+    def __init__(self, plain: ShiftedCurves, warped: Array) -> None:
+        """`warped` is F at each bin."""
+        self._plain, self.weights, self._warped = plain, plain.weights, warped
+        self._first = np.floor(warped).astype(int) - 1
+        self._taps = cubic_weights(warped - self._first)
+
+    def kappas(self) -> Array:
+        return self._plain.kappas()
+
+    def _log_flat(self, ring: int) -> Array:
+        return warp(self._plain.log_curves[ring], self._first[-DEGREES], self._taps[:, -DEGREES])
+
+    def _patterns(self, queries: Queries) -> tuple[Array, Array]:
+        return queries.stimuli, queries.directions
+
+    def answer(self, read: Read, queries: Queries) -> Array:
+        """Percepts for motion between bins are interpolated from those for the bins around."""
+        log_priors, priors, stimuli, directions = queries
+        around = (self._first[directions] + np.arange(4)[:, None]) % BINS
+        shape = stimuli.max() + 1, len(log_priors), BINS
+        codes, rows = np.unique(
+            np.ravel_multi_index((stimuli, priors, around), shape), return_inverse=True
+        )
+        stimuli, priors, turns = np.unravel_index(codes, shape)
+        masses = read(self, Queries(log_priors, priors, stimuli, turns))
+        return np.einsum("tq,tqb->qb", self._taps[:, directions], masses[rows.reshape(4, -1)])
+
+    def peak(self, queries: Queries) -> Array:
+        if not self._plain.peaks_at_zero:
+            return super().peak(queries)
+        # Then every ring peaks where F(θ) is the evidence, and one can stand for them all.
+        pooled = ShiftedCurves(COS[None], self.weights.sum(axis=0, keepdims=True))
+        return GridCurves.peak(WarpedCurves(pooled, self._warped), queries)
 
 
 class MatrixCurves(GridCurves):

@@ -94,6 +94,22 @@ def resultants(
 
 
 @kernel
+def warp(curve: Array, first: Array, taps: Array) -> Array:
+    """Row `b` is the curve turned by a fraction: Σ taps[t, b]·curve[e − first[b] − t]."""
+    doubled, flat = np.concatenate((curve, curve)), np.zeros(BINS * BINS)
+    for row in range(BINS):
+        for tap in range(len(taps)):
+            weight, start, to = (
+                taps[tap, row],
+                uint64((-first[row] - tap) % BINS),
+                uint64(row * BINS),
+            )
+            for at in range(uint64(BINS)):
+                flat[to + at] += weight * doubled[start + at]
+    return flat
+
+
+@kernel
 def _height(flat: Array, stride: int, prior: Array, curve: int, angle: float) -> float:
     """A grid curve's log posterior between bins, by a parabola."""
     at = int(np.floor(angle + 0.5))

@@ -1,6 +1,6 @@
 """Banks of motion-energy responses to random dots."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,6 +17,7 @@ from likelihoods.bank import (
     evenly_spread,
     precision,
 )
+from likelihoods.ladder import Shown
 from likelihoods.motion_energy.density import Density
 from likelihoods.store import cached_bank
 from motionsim import DotField, FilterBank, Setup
@@ -66,6 +67,10 @@ class MotionEnergyBank(Bank):
             setup.dots, setup.filters, coherences, *sizes, options.jobs, options.cache
         )
 
+    @classmethod
+    def _shown_by(cls, dots: DotField) -> Shown:
+        return dots.signal_share
+
     @property
     def dots(self) -> DotField:
         """The stimulus."""
@@ -82,6 +87,21 @@ class MotionEnergyBank(Bank):
         with self._reopened() as file:
             return file["responses"][:]
 
+    @property
+    def _shape(self) -> tuple[int, ...]:
+        """Of one stimulus's responses."""
+        filters = self.settings["filters"]
+        return filters["directions"], *(
+            len(filters[f"{kind}_frequencies"]) for kind in ("spatial", "temporal")
+        )
+
+    def _each(self, function: Callable[[Array], Array]) -> Array:
+        """A function of the responses, as (coherence, sample, …), reading few at a time."""
+        with self._reopened() as file:
+            pieces = chunks(len(self.coherences), self.samples)
+            found = np.concatenate([function(file["responses"][place]) for place in pieces])
+        return found.reshape(len(self.coherences), self.samples, *found.shape[1:])
+
     def _shows(self, changes: Mapping[str, str]) -> bool:
         return Setup(self.dots).replace(changes).dots.describe() == self.dots.describe()
 
@@ -95,11 +115,13 @@ class MotionEnergyBank(Bank):
             f"{dots.speed:g}°/s for {dots.duration:.3g} s at {dots.frame_rate:g} Hz"
         )
 
-    def _check_rotatable(self) -> None:
+    def _check_rotatable(self, decoded: bool = True) -> None:
         """A file from an earlier release may hold settings that are now refused."""
         settings = self.settings["filters"]
+        if not decoded:
+            settings = settings | {"decoder": FilterBank().decoder}
         if settings["profile"] in PROFILES and settings["decoder"] in DECODERS:
-            check_rotatable(self.dots, self.filters)
+            check_rotatable(self.dots, FilterBank(**settings))
 
     def log_likelihoods(
         self, coherence: float, kappa: float = 1.5, samples: int | None = None

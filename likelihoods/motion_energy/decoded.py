@@ -13,11 +13,10 @@ from likelihoods.evidence import GROUPS, BankEvidence, Source, Stimulus, add_sou
 from likelihoods.interpolation import stencil
 from likelihoods.motion_energy.bank import MotionEnergyBank
 from likelihoods.motion_energy.density import Density
-from likelihoods.parameter import Parameter, from_scale, to_scale
+from likelihoods.motion_energy.noise import NOISE
+from likelihoods.parameter import from_scale, to_scale
 from motionsim.circular import Array, log_normalise
 
-# A standard deviation, as a share of the mean response to incoherent dots.
-NOISE = Parameter("noise", (0.02, 0.2), (0, 30), most=30, small=0.01, unit="share of mean response")
 _NODES = np.linspace(0, to_scale(NOISE, NOISE.most), 26)
 
 
@@ -26,6 +25,7 @@ class DecodedEvidence(BankEvidence):
 
     def __init__(self, noise_levels: tuple[float, ...], banks: Any) -> None:
         self._noise_levels = noise_levels
+        self._baselines = {changes: bank.baseline for changes, bank in banks.items()}
         super().__init__(banks)
 
     def summarise(self, bank: MotionEnergyBank) -> Sequence[Any]:
@@ -54,7 +54,8 @@ class DecodedEvidence(BankEvidence):
             return FlatCurves()
         if "noise" not in values:
             return shifted(self._log_density(stimulus, 0))
-        first, weights = stencil(float(to_scale(NOISE, values["noise"])) / _NODES[1], len(_NODES))
+        noise = min(values["noise"] * (self.unit / self._baselines[stimulus.changes]), NOISE.most)
+        first, weights = stencil(float(to_scale(NOISE, noise)) / _NODES[1], len(_NODES))
         nodes = [self._log_density(stimulus, first + step) for step in range(4)]
         return shifted(log_normalise(weights @ np.array(nodes)))
 

@@ -22,7 +22,7 @@ from likelihoods.bank import (
 )
 from likelihoods.curves import SampledCurves
 from likelihoods.store import cached_bank
-from motionsim import DotField, Setup
+from motionsim import DotField, InputError, Setup
 from motionsim._support import limits
 from motionsim._support.jit import kernel
 from motionsim.circular import BINS, DEGREES, Array, log_von_mises, von_mises, wrap
@@ -167,7 +167,14 @@ def per_dot_bank(
         >>> per_dot_bank(coherences=[0.5], samples=100).log_likelihoods(0.5, kappa=2).shape
         (100, 360)
     """
-    count = (dots or DotField()).count
+    dots = dots or DotField()
+    if dots.envelope or dots.spread or not dots.speed:
+        raise InputError(
+            "The per-dot likelihood takes every signal dot to move, in one direction and "
+            "throughout, so it cannot have dots.spread, dots.envelope or dots.speed=0. Use "
+            "+population for those."
+        )
+    count = dots.count
     samples = SAMPLES if samples is None else samples
     levels = checked_levels(coherences, samples, seed)
     limits.PER_DOT_VALUES.check(len(levels) * samples * max(count, BINS))

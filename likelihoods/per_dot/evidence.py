@@ -49,4 +49,4 @@ class PerDotEvidence(BankEvidence):
 
 
 _KAPPA = Parameter("kappa_dot", (0.9, 2), (0.1, 200), node_spacing=0.45, unit="concentration")
-add_source(Source("per-dot", PerDotEvidence, (_KAPPA,), PerDotBank))
+add_source(Source("per-dot", PerDotEvidence, (_KAPPA,), PerDotBank, warps=False))

@@ -219,8 +219,7 @@ class DotField(Settings):
         keys = {c: random_stream(seed, c).generate_state(1, np.uint64)[0] for c in set(peaks)}
         if self.envelope:
             coherences = coherences * self._envelope()
-        area = self.aperture**2 if self.in_square else _area(self.aperture, 0)
-        count = _round(self.density * area)
+        count = self._moving
         limits.POSITIONS.check(samples * self.frames * count)
         planes = np.empty((samples, self.frames, 2, count), np.float32)
         move_dots(
@@ -258,12 +257,39 @@ class DotField(Settings):
             raise InputError(f"The {name} holds NaN or infinity; expected finite numbers.")
         return values if values.ndim == 2 else values.reshape(-1, 1)
 
+    @property
+    def _moving(self) -> int:
+        """Dots that are moved, hidden ones included."""
+        return _round(
+            self.density * (self.aperture**2 if self.in_square else _area(self.aperture, 0))
+        )
+
+    def _counted(self, coherences: ArrayLike) -> Array:
+        wanted = np.multiply(coherences, self._moving)
+        return (
+            np.ceil(wanted - 1e-5) if self.signal_count == "ceil" else np.floor(wanted + 0.5 + 1e-9)
+        )
+
+    def signal_share(self, coherence: float) -> float:
+        """The share of dots that are signal, on average.
+
+        Args:
+            coherence: The share that is asked for, from 0 to 1.
+
+        Returns:
+            The same, unless `signal_count` rounds it to whole dots.
+        """
+        return (
+            coherence
+            if self.signal_count == "chance"
+            else float(self._counted(coherence)) / self._moving
+        )
+
     def _signal_counts(self, coherences: Array, count: int) -> Array:
         """Signal dots on each frame, or -1 where that is left to chance."""
         if self.signal_count == "chance":
             return np.full(coherences.shape, -1)
-        wanted = coherences * count
-        counts = np.ceil(wanted) if self.signal_count == "ceil" else np.floor(wanted + 0.5 + 1e-9)
+        counts = self._counted(coherences)
         if (lost := coherences.max(axis=1) * ~counts.any(axis=1)).any():
             raise InputError(
                 f"Coherence {lost.max():g} of {count} dots rounds to no signal dots. Use more "

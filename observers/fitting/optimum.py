@@ -21,7 +21,7 @@ from observers.fitting.uncertainty import fitted_values, overall_precision, with
 from observers.pipeline.reports import KAPPA_MOTOR
 from observers.pipeline.structure import Structure
 from observers.prediction.design import Design
-from observers.prediction.predictor import Predictor
+from observers.prediction.predictor import predictor_for
 from observers.prediction.values import resolve
 from observers.trials import Trials
 
@@ -108,4 +108,4 @@ def _polish(problem: Problem, found: list[Point], simpler: list[Array]) -> tuple
 def _score(task: Task, trials: Trials, fit: Fit) -> float:
     design = Design(task.structure, trials, task.options.per)
     given = ((key_of_value(each.parameter, each.condition), each.value) for each in fit.fitted)
-    return Predictor(design, task.evidence).log_likelihood(resolve(design, given))
+    return predictor_for(design, task.evidence).log_likelihood(resolve(design, given)[0])

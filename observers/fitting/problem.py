@@ -10,7 +10,7 @@ from observers.fitting.refine import climb_directly
 from observers.fitting.search import SAME_OPTIMUM, highest
 from observers.fitting.space import Space
 from observers.prediction.design import Design
-from observers.prediction.predictor import Predictor
+from observers.prediction.predictor import predictor_for
 from observers.prediction.shortcuts import SearchModel, TableModel
 
 _SAMPLED_NUDGE = 0.01  # wide enough that single samples changing bins do not set the gradient
@@ -21,12 +21,12 @@ class Problem:
 
     def __init__(self, design: Design, evidence: Evidence, space: Space) -> None:
         self.space = space
-        self.direct = Predictor(design, evidence, SearchModel)
-        self.exact = Predictor(design, evidence)
+        self.direct = predictor_for(design, evidence, SearchModel)
+        self.exact = predictor_for(design, evidence)
         self.guide, self.refining = Objective(self.direct, space), None
         if rough := evidence.rough():
             kind = TableModel if rough.tabulated else SearchModel
-            self.guide = Objective(Predictor(design, rough, kind), space)
+            self.guide = Objective(predictor_for(design, rough, kind), space)
             self.refining = Objective(self.direct, space, _SAMPLED_NUDGE)
 
     def with_exact_strengths(self, position: Array, simpler: list[Array]) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -37,6 +38,15 @@ class Situation:
     """The same for the response; NaN also if it was missing."""
     options: Array
     """(option, trial) for choices, and empty for estimates."""
+
+    @cached_property
+    def distances(self) -> Array:
+        """Whole bins, 0 to 359, from the direction to the previous direction and to the previous
+        estimate, as (2, trial). It is 360 where that is unknown."""
+        apart = np.rint(
+            np.array([self.previous_direction, self.previous_estimate]) - self.direction
+        )
+        return np.nan_to_num(apart % BINS, nan=BINS).astype(np.intp)
 
 
 def cumulative(masses: Array, angle: Array) -> Array:

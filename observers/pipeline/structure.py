@@ -20,6 +20,7 @@ from observers.pipeline.modifiers import (
 )
 from observers.pipeline.priors import KAPPA_PRIOR
 from observers.pipeline.reports import KAPPA_MOTOR, LAPSE
+from observers.pipeline.states import STATE_GAIN
 from observers.rules import RULES, Rule
 from observers.trials import Trials
 from observers.trials.table import ONE_LEVEL
@@ -56,13 +57,20 @@ class Structure:
         return structure
 
     def _problems(self) -> Iterator[str]:
-        rule = self.rule
+        rule, source = self.rule, self.source.name
         if (self.at("shape") or self.at("strength")) and not rule.uses_prior_strength:
             yield f"{rule.name} uses no prior, so there is none to modify"
         if self.at("shape") and not rule.uses_prior_shape:
             yield (
                 f"{rule.name} uses only the prior's mean and strength, so "
                 f"+{self.at('shape')[0].name}, which changes its shape, would have no effect"
+            )
+        if self.at("coherence") and len(self.by_stimulus) != 1:
+            yield f"+power-law replaces a value for each coherence, and {source} has no such value"
+        if self.at("evidence") and not self.source.warps:
+            yield (
+                f"+efficient shifts one likelihood curve by fractions of a degree, but {source} "
+                "has no such curve; try +population or +vector"
             )
         for name, count in Counter(parameter.name for parameter in self.parameters).items():
             if count > 1:
@@ -77,25 +85,32 @@ class Structure:
         return [modifier for modifier in self.modifiers if modifier.stage == stage]
 
     @property
+    def by_stimulus(self) -> list[Parameter]:
+        """The source's parameters that have a value for each coherence."""
+        return [each for each in self.source.parameters if each.per in ("stimulus", "coherence")]
+
+    @property
     def evidence_parameters(self) -> list[Parameter]:
         """Those that set each stimulus's evidence."""
-        return list(self.source.parameters)
+        laws = [p for modifier in self.at("coherence") for p in modifier.parameters]
+        return [p for p in self.source.parameters if not (laws and p in self.by_stimulus)] + laws
 
     @cached_property
     def parameters(self) -> list[Parameter]:
         def of(*stages: Stage) -> list[Parameter]:
             return [p for stage in stages for each in self.at(stage) for p in each.parameters]
 
+        has_kappa = self.has_prior and self.rule.uses_prior_strength
         return [
             *self.evidence_parameters,
             *of("evidence"),
-            *[KAPPA_PRIOR] * (self.has_prior and self.rule.uses_prior_strength),
+            *[KAPPA_PRIOR] * has_kappa,
             *of("shape", "strength"),
             *self.rule.parameters,
             *[KAPPA_MOTOR] * (not self.has_choices),
             *of("direction", "report"),
             LAPSE,
-            *of("states"),
+            *(each for each in of("states") if has_kappa or each != STATE_GAIN),
         ]
 
     @property

@@ -40,6 +40,8 @@ class Cases:
     low: Array
     high: Array
     """The ends of the interval that the response stands for."""
+    shown: Array
+    """(case, channel): the vectors that its own dots gave, or no channels if those are unknown."""
 
     def outcomes(self) -> tuple[Array, Array, Array]:
         """Every possible response, and the ends of its interval, each as (outcome, case or 1)."""

@@ -99,6 +99,7 @@ class Design:
         responses: bool = True,
     ) -> None:
         self.structure, self.trials = structure.suited_to(trials), trials
+        responses |= bool(self.structure.at("states")) and not context  # they reveal the state
         self.parameters, self.per = self.structure.parameters, per
         self.columns = {p.name: columns_of(p, trials, per) for p in self.parameters}
         table = pd.concat([trials.table, context.table]) if context else trials.table
@@ -157,8 +158,12 @@ class Design:
         learns = bool(self.structure.at("strength"))
         earlier = self.trials.table["trial"].to_numpy()[rows].clip(max=2**30) * learns
         angles = self._angles[:, rows]
+        own = self.trials.shown_columns * self.structure.source.reads_dots
+        vectors = self.trials.table[own].to_numpy(complex)[rows]
         keys = stimulus[: len(rows)], prior, earlier
-        first, case = distinct(*keys, *(level[name][rows] for name in others), *angles)
+        first, case = distinct(
+            *keys, *(level[name][rows] for name in others), *angles, rows * bool(own)
+        )
 
         places: dict[str, Any] = {}
         for p in self.parameters:
@@ -179,7 +184,9 @@ class Design:
         situation = Situation(self.trials.period, direction, mean, before, answered, options)
         stimuli = [self._stimuli[at] for at in self._stimulus[both[shown]]]
         stimulus, prior, earlier = (key[first] for key in keys)
-        cases = Cases(stimuli, shares, stimulus, prior, earlier, situation, low, high)
+        cases = Cases(
+            stimuli, shares, stimulus, prior, earlier, situation, low, high, vectors[first]
+        )
         return Part(rows, cases, places), first, case
 
 

@@ -41,11 +41,20 @@ class Model:
 
     def blends(self, read_out: ReadOut) -> list[Blend]:
         strength = Blend("strength", self.moment_of_case[None])
-        return [strength, self.nodes, *direction_blends(self.structure, self.cases)]
+        seen = self.nodes
+        if self.cases.shown.size:  # every case is a stimulus of its own
+            seen = Blend("stimulus", np.arange(len(self.cases.low))[None])
+        return [strength, seen, *direction_blends(self.structure, self.cases)]
 
     def curves(self, values: Values) -> Curves:
         """The likelihoods that the stimuli give."""
-        own = {each.name: values[each.name] for each in self.structure.source.parameters}
+        own = {each.name: values[each.name] for each in self.structure.evidence_parameters}
+        for modifier in self.structure.at("coherence"):
+            coherences = np.array([stimulus.coherence for stimulus in self.stimuli])
+            law = {each.name: own.pop(each.name) for each in modifier.parameters}
+            own[self.structure.by_stimulus[0].name] = modifier(law, coherences)
+        if self.cases.shown.size:
+            own["shown"] = self.cases.shown
         curves = self.evidence.curves(self.stimuli, self.shares, **own)
         for modifier in self.structure.at("evidence"):
             curves = modifier(values, curves, self.cases.situation.period)

@@ -24,6 +24,8 @@ Place = tuple[str, str | None]
 
 POOLED = "all"
 """The subject of a fit to all subjects together."""
+NOISE_UNIT = Parameter("noise_unit", (1, 1), most=1e300)
+"""Never fitted: the response that `noise` is a share of, which a fit to several stimuli records."""
 
 
 def by_place(settings: Iterable[tuple[str, Setting]]) -> dict[Place, Setting]:
@@ -53,15 +55,21 @@ def check_value(parameter: Parameter, value: float) -> float:
     return float(value)
 
 
-def resolve(design: Design, given: Iterable[tuple[str, Any]] | None) -> dict[str, Array]:
-    """Typical values if none are given; otherwise each one must be."""
+def resolve(
+    design: Design, given: Iterable[tuple[str, Any]] | None
+) -> tuple[dict[str, Array], float | None]:
+    """The values, and any unit of noise. They are typical if none are given; else each must be."""
     if given is None:
-        return {parameter.name: _typical(parameter, design) for parameter in design.parameters}
+        return {
+            parameter.name: _typical(parameter, design) for parameter in design.parameters
+        }, None
     known, numbers = {parameter.name: parameter for parameter in design.parameters}, {}
+    if "noise" in known:
+        known[NOISE_UNIT.name] = NOISE_UNIT
     for (name, condition), value in by_place(given).items():
         if name not in known:
             raise unknown(f"parameter of {design.structure.name},", name, known)
-        if condition is not None and design.conditions[name] == [""]:
+        if condition is not None and design.conditions.get(name, [""]) == [""]:
             raise InputError(f"{name} has one value for all trials, but is given for {condition}.")
         try:
             number = float(value)
@@ -76,7 +84,7 @@ def resolve(design: Design, given: Iterable[tuple[str, Any]] | None) -> dict[str
             where = f" for {columns or 'component'} {absent}" * bool(absent)
             raise InputError(f"{design.structure.name} needs a value of {name}{where}.")
         values[name] = np.array(found, float)
-    return values
+    return values, numbers.get((NOISE_UNIT.name, None))
 
 
 def _typical(parameter: Parameter, design: Design) -> Array:
@@ -112,7 +120,12 @@ def assigned(
                 p: per or "none"
                 for p, per in zip(own["parameter"], own.get("per", ()), strict=False)
             }
-            yield rows[labels], unit, list(zip(keys, own["value"], strict=True)), per
+            units = {each for each in own.get(NOISE_UNIT.name, ()) if each != "" and pd.notna(each)}
+            given = [
+                *zip(keys, own["value"], strict=True),
+                *((NOISE_UNIT.name, each) for each in units),
+            ]
+            yield rows[labels], unit, given, per
         else:
             yield rows[labels], unit, None if parameters is None else list(_flat(parameters)), {}
 

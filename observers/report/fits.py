@@ -139,6 +139,8 @@ def fit_report(
     }
     if len(result.switching_probabilities):
         tables["switching"] = result.switching_probabilities
+    if result.trials.has_choices:
+        tables |= {"thresholds": result.thresholds, "psychometric": result.psychometric}
     if len(result.precision):
         tables["precision"] = result.precision
     if result.options.folds:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from motionsim import __version__
-from motionsim._support.errors import unknown
+from motionsim._support.errors import InputError, unknown
 from motionsim._support.settings import as_text
 from motionsim.circular import BINS, Array
 from motionsim.parallel import one_blas_thread
@@ -21,8 +21,9 @@ from observers.fitting.options import FitOptions
 from observers.fitting.record import Fit
 from observers.observer import DEFAULT_STIMULUS, Observer
 from observers.prediction.design import levels_of
-from observers.prediction.predictor import Predictor
+from observers.prediction.predictor import Predictor, StatesPredictor
 from observers.prediction.values import POOLED
+from observers.results import choices
 from observers.results.compare import compare, difference_error
 from observers.rules import prior_mean, prior_sample
 from observers.trials import Trials
@@ -136,9 +137,13 @@ class FitResult:
     @cached_property
     def parameters(self) -> pd.DataFrame:
         """One row for each value, with its error and 95% interval. `Observer` methods take it."""
-        return pd.DataFrame(
+        table = pd.DataFrame(
             labels | asdict(each) for labels, fit in self._whole() for each in fit.fitted
         )
+        if self.trials.stimulus_columns and (noisy := table["parameter"] == "noise").any():
+            units = {name: observer.noise_unit for name, observer in self.observers.items()}
+            table["noise_unit"] = table["observer"].map(units).where(noisy)
+        return table
 
     @cached_property
     def precision(self) -> pd.DataFrame:
@@ -253,6 +258,59 @@ class FitResult:
                     )
                 )
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
+
+    @cached_property
+    @one_blas_thread()
+    def thresholds(self) -> pd.DataFrame:
+        """For choices: the coherence, from 0 to 1, at which each observer is 81.6% right before
+        lapses, for each subject and stimulus. It is NaN outside the coherences that were shown."""
+        numeric = self.trials.table["coherence"].dtype.kind == "f"
+        rows = [
+            {"subject": predictor.design.trials.subjects[0], "observer": name} | row
+            for name in (self.observers if self.trials.has_choices and numeric else ())
+            for _, predictor, values in self._predictors(name)
+            for row in choices.thresholds(predictor, values)
+        ]
+        return (
+            pd.DataFrame(rows)
+            if rows
+            else pd.DataFrame(columns=["subject", "observer", "threshold"])
+        )
+
+    @cached_property
+    def psychometric(self) -> pd.DataFrame:
+        """For choices: the share that were right at each stimulus, `observed` and `predicted`."""
+        trials, tables = self.trials, []
+        keys = ["subject", "observer", *trials.stimulus_columns, "coherence"]
+        for name in self.observers if trials.has_choices else ():
+            shares = {
+                "observed": choices.accuracy(trials),
+                "predicted": choices.accuracy(trials, self.predict(name)),
+            }
+            groups = trials.table.assign(observer=name, **shares).groupby(keys, as_index=False)
+            tables.append(
+                groups.agg(
+                    n_trials=("observed", "size"), **{each: (each, "mean") for each in shares}
+                )
+            )
+        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=keys)
+
+    @one_blas_thread()
+    def state_probabilities(self, observer: str) -> Array:
+        """How likely the second state is on each trial, given the block's earlier responses.
+
+        Args:
+            observer: One of those fitted, with `+states`.
+
+        Returns:
+            A probability for each trial.
+        """
+        chances = np.empty(len(self.trials))
+        for rows, predictor, values in self._predictors(observer):
+            if not isinstance(predictor, StatesPredictor):
+                raise InputError(f"{observer} has no hidden states; add +states.")
+            chances[rows] = predictor.expected(values)
+        return chances
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The AIC differences of several observers, or the responses under a single one.

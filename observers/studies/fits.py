@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from likelihoods import BankOptions
+from likelihoods import BankOptions, MotionEnergyBank
 from likelihoods.supply import check_given, check_stimuli
-from motionsim import InputError, Setup
+from motionsim import Dots, InputError, Setup
 from motionsim._support import limits
 from motionsim._support.cache import cache_folder
 from observers.fitting.folds import assign_folds, check_folds
@@ -22,6 +22,7 @@ from observers.fitting.space import check_constraints
 from observers.observer import Observer, Observers, as_observers
 from observers.prediction.design import columns_of, conditions_of, levels_of, stimuli_of
 from observers.results.fit_result import FitResult, units_of
+from observers.shown import with_dots
 from observers.trials import Trials
 from observers.trials.table import STANDARD
 
@@ -33,6 +34,7 @@ def fit(
     trials: Trials,
     *,
     setup: Setup | None = None,
+    dots: Dots | None = None,
     samples: int | None = None,
     bank_seed: int | None = None,
     optimizer: Literal["gradient", "cma", "nelder-mead"] = "gradient",
@@ -55,6 +57,7 @@ def fit(
             or a list of either.
         trials: From `read_trials`.
         setup: The dots and filters of the banks that are built. By default, the paper's.
+        dots: What each trial really showed, for `+population` observers; see `with_dots`.
         samples: Stimuli at each coherence in those banks.
         bank_seed: Of those banks' random numbers. By default, 0.
         optimizer: How to search.
@@ -92,7 +95,9 @@ def fit(
         seed=seed,
     )
     banks = BankOptions(setup or Setup(), samples, bank_seed, jobs, cache)
-    ready = prepared(as_observers(observers), trials, options, banks)
+    wanted = as_observers(observers)
+    trials = showing(trials, dots, wanted, banks)
+    ready = prepared(wanted, trials, options, banks)
     return fit_ready(ready, trials, options, banks, resume)
 
 
@@ -103,6 +108,19 @@ def split_options(setup: Setup | None = None, **options: Any) -> tuple[FitOption
     return FitOptions(
         **{name: value for name, value in options.items() if value is not None}
     ), banks
+
+
+def showing(
+    trials: Trials, dots: Dots | None, observers: Sequence[Observer], banks: BankOptions
+) -> Trials:
+    """The trials with their own dots, if there are any, as these observers' filters see them."""
+    if dots is None:
+        return trials
+    if not (reading := [each for each in observers if each.structure.source.reads_dots]):
+        raise InputError("Only +population observers use each trial's own dots; add one.")
+    bank = reading[0].bank
+    setup = Setup(bank.dots, bank.filters) if isinstance(bank, MotionEnergyBank) else banks.setup
+    return with_dots(trials, dots, setup, banks.jobs)
 
 
 def fit_ready(

@@ -108,7 +108,7 @@ def recover(
             paper's design.
         parameters: The true values, as for `Observer.predict`. By default, near-typical ones.
         repeats: Simulated subjects for each observer.
-        **options: Those of `fit`, apart from `pool`, `per_condition` and `resume`.
+        **options: Those of `fit`, apart from `dots`, `pool`, `per_condition` and `resume`.
 
     Returns:
         The true and the fitted values, and how often each observer won.

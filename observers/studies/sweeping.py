@@ -12,7 +12,7 @@ import pandas as pd
 from likelihoods import BankOptions, MotionEnergyBank
 from likelihoods.bank import PAPER_COHERENCES, checked_levels
 from likelihoods.motion_energy.bank import SAMPLES
-from motionsim import InputError, Setup
+from motionsim import Dots, InputError, Setup
 from motionsim._support import limits
 from motionsim._support.cache import cache_folder
 from motionsim._support.errors import UnknownNameError
@@ -22,7 +22,7 @@ from motionsim.parallel import report_progress
 from observers.fitting.plan import Plan, execute
 from observers.observer import Observer, Observers, as_observers
 from observers.results.fit_result import stimulus_notes
-from observers.studies.fits import add_fits, check_request, prepared, split_options
+from observers.studies.fits import add_fits, check_request, prepared, showing, split_options
 from observers.studies.sweep_result import Sweep
 from observers.trials import Trials
 
@@ -68,6 +68,7 @@ def sweep(
     *,
     one_at_a_time: bool = False,
     coherences: Iterable[float] | None = None,
+    dots: Dots | None = None,
     **options: Any,
 ) -> Sweep:
     """Build a bank at every combination of some settings, and fit observers at each.
@@ -80,6 +81,7 @@ def sweep(
         observers: As for `fit`. By default, `bayes-mean+motion-energy+noise`.
         one_at_a_time: Take the first values as a baseline, and try each other alone.
         coherences: Of the banks, without trials. By default, the paper's.
+        dots: What each trial really showed, as for `fit`.
         **options: Those of `fit`, apart from `resume`. `setup` gives the settings that do not vary.
 
     Returns:
@@ -99,7 +101,7 @@ def sweep(
         wanted = as_observers(observers or DEFAULT_OBSERVER)
         _check_trials(trials, wanted, vary, coherences)
         check_request(wanted, trials, chosen)
-    elif observers:
+    elif observers or dots is not None:
         raise InputError("Observers need trials to be fitted to; pass --trials FILE.")
     levels = checked_levels(coherences or PAPER_COHERENCES, base.samples or SAMPLES, base.seed or 0)
 
@@ -112,9 +114,10 @@ def sweep(
             if trials is None:
                 summaries[labels] = MotionEnergyBank._build(levels, own).summary()
                 continue
-            ready = prepared(wanted, trials, chosen, own)
+            shown = showing(trials, dots, wanted, own)
+            ready = prepared(wanted, shown, chosen, own)
             summaries[labels] = _summary(ready, trials, own)
-            collectors[labels] = add_fits(plan, ready, trials, chosen)
+            collectors[labels] = add_fits(plan, ready, shown, chosen)
     report_progress("Sweep", len(points), len(points))
     fits, results = execute(plan, base.jobs, cache_folder(base.cache), go_on=True), {}
     for labels, collect in collectors.items():

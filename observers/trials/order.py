@@ -36,13 +36,18 @@ def number_blocks(table: pd.DataFrame) -> tuple[Array, Array]:
     return block.to_numpy(), steps.groupby(block).cumsum().sort_index().to_numpy(np.int64)
 
 
-def rows_before(table: pd.DataFrame) -> Array:
-    """For each row, the row of the trial just before it in its block, or −1."""
+def sequence_of(table: pd.DataFrame) -> tuple[Array, Array]:
+    """The rows in the order shown, and the trials from the one before: 0 where a block begins."""
     subject, block = (pd.factorize(table[key])[0] for key in ("subject", "block"))
     trial = table["trial"].to_numpy()
     order = np.lexsort((trial, block, subject))
     same = (np.diff(subject[order]) == 0) & (np.diff(block[order]) == 0)
-    follows = same & (np.diff(trial[order]) == 1)
+    return order, np.append(0, same * np.diff(trial[order]))
+
+
+def rows_before(table: pd.DataFrame) -> Array:
+    """For each row, the row of the trial just before it in its block, or −1."""
+    order, steps = sequence_of(table)
     before = np.full(len(table), -1)
-    before[order[1:][follows]] = order[:-1][follows]
+    before[order[steps == 1]] = order[np.flatnonzero(steps == 1) - 1]
     return before

@@ -32,6 +32,8 @@ STANDARD = (
 """The columns that every table of trials has."""
 HISTORY = ["subject", "block", "trial", "direction", "estimate"]
 """Those that are kept of a trial that was left out."""
+SHOWN = "shown vector "
+"""Begins the columns that hold each channel's vector for a trial's own dots."""
 ONE_LEVEL = "all"
 """The coherence or prior of every trial, when the file has no such column."""
 
@@ -96,6 +98,11 @@ class Trials:
     def stimulus_columns(self) -> list[str]:
         """The columns that give a setting of the dots, where "" means the base setting."""
         return [key for key in stimulus_keys() if key in self.table]
+
+    @property
+    def shown_columns(self) -> list[str]:
+        """The columns that `with_dots` added."""
+        return [name for name in self.table if name.startswith(SHOWN)]
 
     def options(self) -> Array:
         """Each trial's options in degrees, as (trial, option). Estimation trials have none."""
@@ -218,6 +225,7 @@ class Trials:
             "file_block",
             "file_row",
         ]
+        absent += self.shown_columns
         response = "choice" if self.has_choices else "estimate" if self.has_directions else "error"
         # The file's other copies of the response may be stale, and must not win on reading back.
         rivals = RESPONSES[1:3] if response == "estimate" else RESPONSES[1:]

@@ -14,14 +14,14 @@ from observers.fitting.objective import Objective
 from observers.fitting.options import FitOptions
 from observers.fitting.space import Space
 from observers.prediction.design import Design
-from observers.prediction.predictor import Predictor
+from observers.prediction.predictor import predictor_for
 from observers.prediction.shortcuts import QuickModel, SearchModel
 from tests.reference import observers as reference
 
 
 def objective_of(name, trials, searching=True):
     design = Design(Observer(name).structure, trials, {})
-    predictor = Predictor(design, VonMisesEvidence(), SearchModel if searching else QuickModel)
+    predictor = predictor_for(design, VonMisesEvidence(), SearchModel if searching else QuickModel)
     return Objective(predictor, Space(design, FitOptions()))
 
 

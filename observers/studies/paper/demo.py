@@ -10,11 +10,13 @@ from observers.studies.recovery import simulate_subject
 from observers.trials import Trials
 
 _SUBJECTS, _TRIALS = 4, 4000
-_OBSERVERS = "switching,bayes-mean,bayes-mean+per-dot,bayes-mean+motion-energy"
+_OBSERVERS = (
+    "switching,bayes-mean,bayes-mean+per-dot,bayes-mean+motion-energy,bayes-mean+population"
+)
 
 
 def demo(banks: BankOptions, seed: int) -> FitResult:
-    """Simulate switching observers, and fit them with all three kinds of evidence."""
+    """Simulate switching observers, and fit them with each kind of evidence."""
     observers = as_observers(_OBSERVERS)
     subjects = (
         simulate_subject(

@@ -14,6 +14,8 @@ from observers.studies.fits import fit
 from observers.studies.paper import analyses, published
 from observers.trials import Trials
 
+_POPULATION = "bayes-mean+population", "switching-posterior+population"
+
 
 @dataclass(frozen=True, repr=False)
 class Reproduction:
@@ -31,9 +33,9 @@ class Reproduction:
 
 
 def reproduce(trials: Trials, more: Iterable[str | Observer] = (), **options: Any) -> Reproduction:
-    """Fit the published observers and any `more`. Fits are cached as they finish."""
+    """Fit the published observers, two with `+population`, and any `more`. Fits are cached."""
     options |= {"resume": True}
-    result = fit(["published", *more], trials, **options)
+    result = fit(["published", *_POPULATION, *more], trials, **options)
     plain = {
         name: options[name]
         for name in options.keys() - {"fixed", "bounds", "folds", "per_condition", "per"}
