@@ -13,7 +13,7 @@ import h5py
 import numpy as np
 
 from likelihoods.ladder import Shown, neighbours
-from likelihoods.store import verify
+from likelihoods.store import opened, verify
 from motionsim import DotField, InputError, Setup
 from motionsim._support import limits
 from motionsim._support.errors import unknown
@@ -67,7 +67,7 @@ class Bank:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).resolve()
         self.checksum = verify(self.path)
-        with h5py.File(self.path, locking=False) as file:
+        with opened(self.path) as file:
             if file.attrs["kind"] != self.kind:
                 raise InputError(f"{path} is a {file.attrs['kind']} bank, not {self.kind}.")
             self.settings: dict[str, dict[str, Any]] = json.loads(file.attrs["settings"])
@@ -81,7 +81,7 @@ class Bank:
     def _reopened(self) -> Iterator[h5py.File]:
         if verify(self.path) != self.checksum:
             raise InputError(f"{self.path} was replaced after it was opened; open it again.")
-        with h5py.File(self.path, locking=False) as file:
+        with opened(self.path) as file:
             yield file
 
     @classmethod
@@ -176,7 +176,7 @@ def open_bank(path: str | Path) -> Bank:
         A bank of the file's kind.
     """
     verify(Path(path))
-    with h5py.File(path, locking=False) as file:
+    with opened(path) as file:
         return kind_of_bank(file.attrs["kind"])(path)
 
 

@@ -38,6 +38,13 @@ def _intact_checksum(path: Path) -> str | None:
         return checksum if file.read(_HEADER_BYTES) == _header(checksum) else None
 
 
+@contextmanager
+def opened(path: str | Path) -> Iterator[h5py.File]:
+    """For reading. A file object takes no HDF5 lock, and so clashes with no other reader's."""
+    with Path(path).open("rb") as raw, h5py.File(raw) as file:
+        yield file
+
+
 def verify(path: Path) -> str:
     """The checksum of a whole, unaltered bank in a format that we can read."""
     if not path.is_file():
@@ -45,7 +52,7 @@ def verify(path: Path) -> str:
     checksum = _intact_checksum(path)
     version, compressed = None, False
     unreadable = OSError, KeyError, RuntimeError, TypeError, ValueError
-    with suppress(*unreadable), h5py.File(path, locking=False) as file:
+    with suppress(*unreadable), opened(path) as file:
         version = int(file.attrs["format_version"]) if "kind" in file.attrs else None
         compressed = any(getattr(part, "compression", None) for part in file.values())
     if version and version > FORMAT_VERSION:
@@ -101,7 +108,7 @@ def cached_bank(
     def ready() -> bool:
         if not (path.is_file() and _intact_checksum(path)):
             return False
-        with h5py.File(path, locking=False) as file:
+        with opened(path) as file:
             return file.attrs["key"] == key  # another bank may have been copied to this name
 
     clear_drafts(path.parent)
