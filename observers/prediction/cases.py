@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from likelihoods import Stimulus
-from motionsim.circular import DEGREES, Array
+from motionsim.circular import BINS, DEGREES, Array, difference, nearest_bin
 from observers.pipeline.reports import Situation
+from observers.trials import Trials
 
 
 def distinct(*columns: Array) -> tuple[Array, Array]:
@@ -55,3 +56,27 @@ def nearest_to(options: Array) -> tuple[Array, Array]:
     gaps = (options[:, None] - options) % 360
     gaps[np.diag_indices(len(options))] = 360
     return options - gaps.min(axis=1) / 2, options + gaps.min(axis=0) / 2
+
+
+def angles_of(trials: Trials, remembers: bool, responses: bool) -> Array:
+    """Bins as (angle, trial): the prior's mean, the direction, the previous direction and estimate,
+    the estimate, and any options. Those that are not wanted are the same on every trial."""
+    table, scale = trials.table, BINS / trials.period
+    previous = np.full((2, len(trials)), np.nan)
+    if remembers:
+        previous[:] = trials.previous("direction"), trials.previous("estimate")
+    degrees = [table["direction"], *previous, table["estimate"] * responses, *trials.options().T]
+    bins = np.round(scale * np.array(degrees, float), 6)
+    if not trials.has_choices:  # a choice can turn on a fraction of a degree
+        bins = np.rint(bins)
+    return np.vstack([nearest_bin(scale * table["prior_mean"]), bins % BINS])
+
+
+def situation_of(angles: Array, period: int) -> tuple[Situation, Array, Array]:
+    """From `angles_of`: the situation, and the ends of the interval of each response."""
+    (mean, direction, before, answered, estimate), options = angles[:5].copy(), angles[5:]
+    low, high = estimate - 0.5, estimate + 0.5
+    if options.size:
+        chosen = np.abs(difference(options, estimate)).argmin(axis=0), np.arange(len(estimate))
+        low, high = (end[chosen] for end in nearest_to(options))
+    return Situation(period, direction, mean, before, answered, options), low, high

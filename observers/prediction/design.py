@@ -1,6 +1,6 @@
 """Which value of each parameter applies to which trial."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,12 +9,11 @@ import pandas as pd
 
 from likelihoods import Parameter, Stimulus
 from motionsim._support.settings import as_text
-from motionsim.circular import BINS, Array, difference, nearest_bin
+from motionsim.circular import Array
 from observers.pipeline.modifiers import Values
 from observers.pipeline.priors import KAPPA_PRIOR
-from observers.pipeline.reports import Situation
 from observers.pipeline.structure import Structure
-from observers.prediction.cases import Cases, distinct, nearest_to
+from observers.prediction.cases import Cases, angles_of, distinct, situation_of
 from observers.trials import Trials
 from observers.trials.table import in_order
 
@@ -114,100 +113,79 @@ class Design:
             )
             self.conditions[parameter.name] = conditions_of(parameter, levels)
 
-        self._angles = _angles(self.structure, trials, responses)
+        # A model takes these as arrays, and a single value of every other parameter.
+        source, rule = self.structure.source, self.structure.rule
+        self._by_stimulus = [p.name for p in self.structure.evidence_parameters if not source.bank]
+        self._by_case = [p.name for p in rule.parameters if not p.components]
+
+        remembers = any(modifier.uses_previous for modifier in self.structure.modifiers)
+        self._angles = angles_of(trials, remembers, responses)
         self.parts: list[Part] = []
         self.case_of_trial, firsts = np.empty(len(trials), int), np.zeros(0, int)
-        for rows, seen in self._groups(table):
-            part, first, case = self._part(rows, seen)
+        for rows, known in self._groups(table):
+            part, first, case = self._part(rows, known)
             self.parts.append(part)
-            self.case_of_trial[rows], firsts = len(firsts) + case, np.append(firsts, rows[first])
+            self.case_of_trial[rows], firsts = len(firsts) + case, np.append(firsts, first)
         self.level_of_case = {name: level[firsts] for name, level in self.level_of_trial.items()}
 
-    def _varying(self) -> tuple[list[str], list[str]]:
-        """The parameters that a model takes as arrays: by stimulus, and by prior or case."""
-        structure = self.structure
-        by_stimulus = [] if structure.source.bank else structure.evidence_parameters
-        others = [KAPPA_PRIOR, *(p for p in structure.rule.parameters if not p.components)]
-        return [p.name for p in by_stimulus], [p.name for p in others if p.name in self.columns]
+    def _levels(self, names: Iterable[str], rows: Array | slice) -> list[Array]:
+        return [self.level_of_trial[name][rows] for name in names]
 
     def _groups(self, table: pd.DataFrame) -> Iterator[tuple[Array, Array]]:
-        """Each part's rows, and those whose stimuli its observer knows of."""
-        by_stimulus, others = self._varying()
-        single = [name for name in self.columns if name not in by_stimulus + others]
-        setting = np.zeros(len(table), int)
-        if coupled := self.structure.source.coupled:
-            columns = {"subject", *(c for name in by_stimulus for c in self.columns[name])}
-            setting = levels_of(
-                table, sorted(columns - {"coherence", *self.trials.stimulus_columns})
-            )[1]
-        _, group = distinct(setting, *(self.level_of_trial[name] for name in single))
-        group = group[: len(self.trials)]
+        """Each part's rows, and the rows whose stimuli its observer expects."""
+        own, coupled = slice(len(self.trials)), self.structure.source.coupled
+        single = self.columns.keys() - {*self._by_stimulus, *self._by_case, KAPPA_PRIOR.name}
+        # Expectations belong to one person, with one set of values for the evidence.
+        columns = {"subject", *(c for name in self._by_stimulus for c in self.columns[name])}
+        columns -= {"coherence", *self.trials.stimulus_columns}
+        viewer = levels_of(table, sorted(columns) * coupled)[1]
+        _, group = distinct(viewer[own], *self._levels(sorted(single), own))
         for rows in pd.Series(group).groupby(group).indices.values():
-            yield (
-                rows,
-                np.flatnonzero(self._seen & (setting == setting[rows[0]])) if coupled else rows,
-            )
+            known = np.flatnonzero(self._seen & (viewer == viewer[rows[0]])) if coupled else rows
+            yield rows, known
 
-    def _part(self, rows: Array, seen: Array) -> tuple[Part, Array, Array]:
-        """A part, the first of its rows in each case, and each row's case."""
-        (by_stimulus, others), level = self._varying(), self.level_of_trial
-        both = np.concatenate([rows, seen])
-        shown, stimulus = distinct(self._stimulus[both], *(level[n][both] for n in by_stimulus))
-        shares = np.bincount(stimulus[len(rows) :], minlength=len(shown)) / len(seen)
-        prior = level.get(KAPPA_PRIOR.name, 0 * self._stimulus)[rows]
-        learns = bool(self.structure.at("strength"))
-        earlier = self.trials.table["trial"].to_numpy()[rows].clip(max=2**30) * learns
-        angles = self._angles[:, rows]
-        own = self.trials.shown_columns * self.structure.source.reads_dots
-        vectors = self.trials.table[own].to_numpy(complex)[rows]
-        keys = stimulus[: len(rows)], prior, earlier
+    def _part(self, rows: Array, known: Array) -> tuple[Part, Array, Array]:
+        """A part, the first row of each of its cases, and each row's case."""
+        table, structure = self.trials.table, self.structure
+        both = np.concatenate([rows, known])
+        examples, numbers = distinct(self._stimulus[both], *self._levels(self._by_stimulus, both))
+        stimulus, expected = np.split(numbers, [len(rows)])
+        prior = self.level_of_trial.get(KAPPA_PRIOR.name, 0 * self._stimulus)[rows]
+        earlier = table["trial"].to_numpy()[rows].clip(max=2**30) * bool(structure.at("strength"))
+        dots = self.trials.shown_columns * structure.source.reads_dots
         first, case = distinct(
-            *keys, *(level[name][rows] for name in others), *angles, rows * bool(own)
+            stimulus,
+            prior,
+            earlier,
+            *self._levels(self._by_case, rows),
+            *self._angles[:, rows],
+            rows * bool(dots),  # with its own dots, every trial is a case
         )
-
-        places: dict[str, Any] = {}
-        for p in self.parameters:
-            place = level[p.name][rows[0]]
-            places[p.name] = (
-                p.components * place + np.arange(p.components) if p.components else place
-            )
-        places |= {name: level[name][both[shown]] for name in by_stimulus}
-        places |= {
-            n: slice(None) if n == KAPPA_PRIOR.name else level[n][rows[first]] for n in others
-        }
-        mean, direction, before, answered, estimate = angles[:5, first].copy()
-        options = angles[5:, first]
-        low, high = estimate - 0.5, estimate + 0.5
-        if options.size:
-            chosen = np.abs(difference(options, estimate)).argmin(axis=0), np.arange(len(first))
-            low, high = (end[chosen] for end in nearest_to(options))
-        situation = Situation(self.trials.period, direction, mean, before, answered, options)
-        stimuli = [self._stimuli[at] for at in self._stimulus[both[shown]]]
-        stimulus, prior, earlier = (key[first] for key in keys)
         cases = Cases(
-            stimuli, shares, stimulus, prior, earlier, situation, low, high, vectors[first]
+            [self._stimuli[at] for at in self._stimulus[both[examples]]],
+            np.bincount(expected, minlength=len(examples)) / len(known),
+            stimulus[first],
+            prior[first],
+            earlier[first],
+            *situation_of(self._angles[:, rows[first]], self.trials.period),
+            table[dots].to_numpy(complex)[rows[first]],
         )
-        return Part(rows, cases, places), first, case
+        return Part(rows, cases, self._places(rows[first], both[examples])), rows[first], case
 
-
-def _angles(structure: Structure, trials: Trials, responses: bool) -> Array:
-    """(prior mean, direction, previous direction and estimate, estimate, *options) × trial."""
-    table, scale = trials.table, BINS / trials.period
-    remembers = any(modifier.uses_previous for modifier in structure.modifiers)
-    degrees = [
-        table["direction"],
-        *(
-            trials.previous(c) if remembers else np.full(len(trials), np.nan)
-            for c in ("direction", "estimate")
-        ),
-        table["estimate"] * responses,
-        *(trials.options().T if trials.has_choices else ()),
-    ]
-    bins = np.round(scale * np.array(degrees, float), 6)
-    # A choice can turn on a fraction of a degree, so there nothing is rounded to the bins.
-    return np.vstack(
-        [
-            nearest_bin(scale * table["prior_mean"]),
-            (bins if trials.has_choices else np.rint(bins)) % BINS,
-        ]
-    )
+    def _places(self, case_rows: Array, stimulus_rows: Array) -> dict[str, Any]:
+        """`Part.places`, from a row of each case and a row of each stimulus."""
+        places: dict[str, Any] = {}
+        for parameter in self.parameters:
+            name, size = parameter.name, parameter.components
+            level = self.level_of_trial[name]
+            if name == KAPPA_PRIOR.name:
+                places[name] = slice(None)
+            elif name in self._by_stimulus:
+                places[name] = level[stimulus_rows]
+            elif name in self._by_case:
+                places[name] = level[case_rows]
+            elif size:
+                places[name] = size * level[case_rows[0]] + np.arange(size)
+            else:
+                places[name] = level[case_rows[0]]
+        return places
