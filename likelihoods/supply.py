@@ -1,6 +1,6 @@
 """Finding or building the banks that some stimuli need."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -10,6 +10,7 @@ from likelihoods.ladder import bank_levels, neighbours
 from motionsim import InputError, Setup
 from motionsim._support import limits
 from motionsim._support.settings import as_text
+from motionsim.config import layered
 
 
 def _coherences(stimuli: Sequence[Stimulus]) -> dict[Changes, list[float]]:
@@ -53,27 +54,43 @@ def banks_for(
     return banks
 
 
-def matching_banks(given: Sequence[Bank], stimuli: Sequence[Stimulus]) -> dict[Changes, Bank]:
-    """For each setting of the dots, the one given bank that shows it."""
-    banks = {}
-    for changes, coherences in _coherences(stimuli).items():
-        showing = [bank for bank in given if bank._shows(dict(changes))]
+def matching_banks(
+    given: Sequence[Bank], stimuli: Sequence[Stimulus], base: Setup
+) -> dict[Changes, Bank]:
+    """For each setting of the dots, the one given bank that shows it.
+
+    A stimulus that leaves out a setting which others give has that of `base`.
+    """
+    if any(bank.settings.get("filters") != given[0].settings.get("filters") for bank in given):
+        raise InputError("One observer has one set of filters, but the banks' filters differ.")
+    wanted, banks = _coherences(stimuli), {}
+    varied = {key for changes in wanted for key, _ in changes}
+    for changes, coherences in wanted.items():
+        own = base.replace(dict(changes)).dots
+        unset = sorted(varied - dict(changes).keys())
+        settings = {key: as_text(getattr(own, key.removeprefix("dots."))) for key in unset}
+        settings = layered(settings, dict(changes))
+        showing = [bank for bank in given if bank._shows(settings)]
         if len(showing) != 1:
             raise InputError(
                 f"{len(showing)} of the given {given[0].kind} banks show the trials' dots"
-                f"{f' with {as_text(dict(changes))}' * bool(changes)}. Give one bank "
+                f"{f' with {as_text(settings)}' * bool(settings)}. Give one bank "
                 "for each setting of the dots, or none to have them built."
             )
         banks[changes] = _require(showing[0], coherences)
     return banks
 
 
-def check_given(bank: Bank, options: BankOptions) -> None:
-    """Refuse options that a bank which is already built would silently ignore."""
+def check_given(bank: Bank, options: BankOptions, varied: Collection[str] = ()) -> None:
+    """Refuse options that a bank which is already built would silently ignore.
+
+    The trials themselves give the settings in `varied`.
+    """
     defaults, own = Setup().describe(), bank.describe()
     asked = {
         key: value for key, value in options.setup.describe().items() if value != defaults[key]
     }
+    asked = {key: v for key, v in layered(asked, dict.fromkeys(varied)).items() if v is not None}
     asked |= {
         "samples": as_text(options.samples or bank.samples),
         "seed": as_text(bank.seed if options.seed is None else options.seed),

@@ -106,7 +106,7 @@ class Observer:
         if options and not self.banks:
             ready._options = options
         if source.bank and self.given:
-            ready.banks = matching_banks(self.given, stimuli)
+            ready.banks = matching_banks(self.given, stimuli, ready._options.setup)
         elif source.bank:
             ready.banks = banks_for(source, stimuli, ready._options, self.banks)
         if source.reads_dots and ready.bank:

@@ -157,7 +157,7 @@ def check_banks(observers: Sequence[Observer], trials: Trials, banks: BankOption
     else:
         for observer in fed:
             for bank in observer.given or list(observer.banks.values())[:1]:
-                check_given(bank, banks)
+                check_given(bank, banks, trials.stimulus_columns)
 
 
 def check_request(observers: Sequence[Observer], trials: Trials, options: FitOptions) -> None:
