@@ -12,42 +12,58 @@ from motionsim.circular import BINS, COS, SIN, Array
 
 _AT_ONCE = 128
 _SHARPEST = 80.0  # length over noise, at which the direction is already finer than a bin
+_MOST_RINGS = 64
 
 
 @kernel
 def _weights(vectors: Array, spread: float, lengths: Array, cos: Array, sin: Array) -> Array:
-    """(ring, trial, bin) for round Gaussians about the vectors.
+    """(ring, trial, bin) for round Gaussians about the vectors, on evenly spaced rings.
 
-    The direction's distribution is exact. Given the direction, two points with the length's mean
-    and variance stand for it, each shared between the rings on either side.
+    The direction's distribution is exact. So is the length's, unless it is narrower than a ring.
     """
-    weights = np.zeros((len(lengths), len(vectors), BINS))
+    weights, shares = np.zeros((len(lengths), len(vectors), BINS)), np.ones(len(lengths))
+    gap = 2 * lengths[0]
+    radial = max(spread, 0.6 * gap)
     for trial, vector in enumerate(vectors):
         unit, total = max(spread, abs(vector) / _SHARPEST, 1e-300), 0.0
         for at in range(BINS):
-            along = (vector.real * cos[at] + vector.imag * sin[at]) / unit
-            across = (vector.imag * cos[at] - vector.real * sin[at]) / unit
+            centre = vector.real * cos[at] + vector.imag * sin[at]
+            along, across = centre / unit, (vector.imag * cos[at] - vector.real * sin[at]) / unit
             if along < -6 or abs(across) > 7:
                 continue
             bell = math.exp(-along * along / 2) / math.sqrt(2 * math.pi)
-            below = math.erfc(-along / math.sqrt(2)) / 2
-            scale = bell + along * below
-            mass = scale * math.exp(-across * across / 2)
+            mass = (bell + along * math.erfc(-along / math.sqrt(2)) / 2) * math.exp(
+                -(across**2) / 2
+            )
             total += mass
             if len(lengths) == 1:
                 weights[0, trial, at] = mass
                 continue
-            mean = ((1 + along**2) * below + along * bell) / scale
-            square = ((3 + along**2) * along * below + (2 + along**2) * bell) / scale
-            for side in (-1, 1):
-                length = unit * (mean + side * math.sqrt(max(square - mean * mean, 0)))
-                outer = min(max(np.searchsorted(lengths, length), 1), len(lengths) - 1)
-                share = (length - lengths[outer - 1]) / (lengths[outer] - lengths[outer - 1])
-                share = min(max(share, 0), 1)
-                weights[outer, trial, at] += mass * share / 2
-                weights[outer - 1, trial, at] += mass * (1 - share) / 2
+            first = max(int((centre - 5 * radial) / gap), 0)
+            stop = min(int((max(centre, 0) + 5 * radial) / gap) + 1, len(lengths))
+            for ring in range(first, stop):
+                shares[ring] = lengths[ring] * math.exp(
+                    -(((lengths[ring] - centre) / radial) ** 2) / 2
+                )
+            mass /= shares[first:stop].sum()
+            for ring in range(first, stop):
+                weights[ring, trial, at] = mass * shares[ring]
         weights[:, trial] /= total
     return weights
+
+
+def _even_rings(
+    log_curves: Array, lengths: Array, vectors: Array, spread: float
+) -> tuple[Array, Array]:
+    """The curves again, and their lengths, on rings that are close enough for this little noise."""
+    from scipy.interpolate import PchipInterpolator
+
+    reach = np.abs(vectors).max() + 5 * spread or lengths[0]
+    gap = np.hypot(spread / 2, reach / _MOST_RINGS)
+    even = gap * (np.arange(int(reach / gap) + 2) + 0.5)
+    known = PchipInterpolator(np.append(0, lengths), np.vstack([np.zeros(BINS), log_curves]))
+    within = even.clip(max=lengths[-1])  # beyond it, a log curve grows in step with the length
+    return known(within) * (even / within)[:, None], even
 
 
 class _SomeTrials(ShiftedCurves):
@@ -88,12 +104,11 @@ class ShownCurves(Curves):
 
     def answer(self, read: Read, queries: Queries) -> Array:
         found = []
+        rings = _even_rings(self._usual.log_curves, self._lengths, self._vectors, self._spread)
         for start in range(0, len(queries.stimuli), _AT_ONCE):
             some = queries.part(slice(start, start + _AT_ONCE))
             trials, stimuli = np.unique(some.stimuli, return_inverse=True)
-            curves: Curves = _SomeTrials(
-                self._usual.log_curves, self._lengths, self._vectors[trials], self._spread
-            )
+            curves: Curves = _SomeTrials(*rings, self._vectors[trials], self._spread)
             curves = curves if self._warped is None else curves.warped(self._warped)
             found.append(curves.answer(read, some._replace(stimuli=stimuli)))
         return np.concatenate(found)
