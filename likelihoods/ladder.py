@@ -1,6 +1,7 @@
 """Which coherences a bank needs, and how its coherences stand for others."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -13,13 +14,27 @@ Shown = Callable[[float], float]
 
 _MOST_LEVELS = 16  # more than this are interpolated
 # The rungs are evenly spaced near zero coherence, and by a constant ratio above this.
-_LINEAR_BELOW, _RUNGS = 0.04, 13
-_LADDER = _LINEAR_BELOW * np.sinh(np.linspace(0, np.arcsinh(1 / _LINEAR_BELOW), _RUNGS))
+_LINEAR_BELOW, _GAPS, _STEPS = 0.04, 12, 6
+_FINE = _LINEAR_BELOW * np.sinh(np.linspace(0, np.arcsinh(1 / _LINEAR_BELOW), _GAPS * _STEPS + 1))
+
+
+@lru_cache(256)
+def _ladder(shown: Shown, every: int) -> Array:
+    return np.unique([round(shown(rung), 9) for rung in _FINE[::every].round(7).tolist()])
+
+
+def steps(coherence: float, shown: Shown) -> list[tuple[float, float]]:
+    """The two coherences around this one on a finer ladder, with linear weights."""
+    ladder, here = _ladder(shown, 1), shown(coherence)
+    upper = min(max(int(np.searchsorted(ladder, here)), 1), len(ladder) - 1)
+    below, above = ladder[upper - 1 : upper + 1].tolist()
+    share = (here - below) / (above - below)
+    return [(below, 1 - share), (above, share)]
 
 
 def _rungs(coherence: float, shown: Shown) -> list[tuple[float, float]]:
     """The four rungs around a coherence, with Lagrange's weights."""
-    ladder = np.unique([round(shown(rung), 9) for rung in _LADDER.round(7).tolist()])
+    ladder = _ladder(shown, _STEPS)
     first = max(min(int(np.searchsorted(ladder, shown(coherence))) - 2, len(ladder) - 4), 0)
     rungs = ladder[first : first + 4].tolist()
     here, *places = np.arcsinh(np.array([shown(coherence), *rungs]) / _LINEAR_BELOW)

@@ -11,11 +11,12 @@ from cachetools import LRUCache, cached
 from likelihoods.curves import Curves, FlatCurves, shifted
 from likelihoods.evidence import GROUPS, BankEvidence, Source, Stimulus, add_source
 from likelihoods.interpolation import stencil
+from likelihoods.ladder import steps
 from likelihoods.motion_energy.bank import MotionEnergyBank
 from likelihoods.motion_energy.density import Density
 from likelihoods.motion_energy.noise import NOISE
 from likelihoods.parameter import from_scale, to_scale
-from motionsim.circular import Array, log_normalise
+from motionsim.circular import BINS, Array, log_normalise
 
 _NODES = np.linspace(0, to_scale(NOISE, NOISE.most), 26)
 
@@ -49,15 +50,29 @@ class DecodedEvidence(BankEvidence):
         kept = np.delete(self.summaries[stimulus][1][node], self.group, axis=0)
         return density.refit(kept.sum(axis=0, dtype=float))
 
-    def curves_of(self, stimulus: Stimulus, *_: Any, **values: Any) -> Curves:
-        if stimulus.coherence == 0 or not np.ptp(self.summaries[stimulus][1][0]):
-            return FlatCurves()
-        if "noise" not in values:
-            return shifted(self._log_density(stimulus, 0))
-        noise = min(values["noise"] * (self.unit / self._baselines[stimulus.changes]), NOISE.most)
+    def nodes(self, stimulus: Stimulus) -> list[tuple[Stimulus, float]]:
+        # A posterior's mean or mode moves too fast with the coherence for percepts to be blended
+        # between a bank's rungs. So densities are interpolated, onto a much finer ladder.
+        if len(rungs := super().nodes(stimulus)) == 1:
+            return rungs
+        found = steps(stimulus.coherence, self._coherences[stimulus.changes][1])
+        return [(Stimulus(coherence, stimulus.changes), weight) for coherence, weight in found]
+
+    def _with_noise(self, rung: Stimulus, noise: float | None) -> Array:
+        """The log density at one of a bank's coherences, up to a constant."""
+        if rung.coherence == 0 or not np.ptp(self.summaries[rung][1][0]):
+            return np.zeros(BINS)
+        if noise is None:
+            return self._log_density(rung, 0)
+        noise = min(noise * (self.unit / self._baselines[rung.changes]), NOISE.most)
         first, weights = stencil(float(to_scale(NOISE, noise)) / _NODES[1], len(_NODES))
-        nodes = [self._log_density(stimulus, first + step) for step in range(4)]
-        return shifted(log_normalise(weights @ np.array(nodes)))
+        return weights @ np.array([self._log_density(rung, first + step) for step in range(4)])
+
+    def curves_of(self, stimulus: Stimulus, *_: Any, **values: Any) -> Curves:
+        logs = np.zeros(BINS)
+        for rung, weight in super().nodes(stimulus):
+            logs += weight * self._with_noise(rung, values.get("noise"))
+        return shifted(log_normalise(logs)) if logs.any() else FlatCurves()
 
 
 add_source(Source("motion-energy", partial(DecodedEvidence, (0.0,)), bank=MotionEnergyBank))
