@@ -64,6 +64,9 @@ def worker_count(jobs: int | None) -> int:
 
     Args:
         jobs: A number of cores. `None` and -1 mean all, or one inside another process pool.
+
+    Returns:
+        A count of at least 1.
     """
     from joblib import cpu_count
 

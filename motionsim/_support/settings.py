@@ -25,6 +25,7 @@ class Settings(BaseModel):
 
     @classmethod
     def names(cls) -> list[str]:
+        """The settings that it accepts."""
         return [*cls.model_fields, *cls.shorthands]
 
     @classmethod
@@ -42,7 +43,14 @@ class Settings(BaseModel):
         return InputError(f'{key} is "{problem["input"]}"; {problem["msg"].lower()}.')
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with some settings changed, validated afresh."""
+        """A copy with some settings changed, validated afresh.
+
+        Args:
+            **changes: New values, by name.
+
+        Returns:
+            The copy.
+        """
         return type(self)(**{**dict(self), **changes})
 
     def describe(self) -> dict[str, str]:

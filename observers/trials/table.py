@@ -70,7 +70,9 @@ class Trials:
     period: int = 360
     """360 for directions, and 180 for orientations."""
     has_prior: bool = True
+    """Whether the file had a prior column."""
     has_blocks: bool = True
+    """Whether it said where blocks begin."""
     dropped: dict[str, int] = field(default_factory=dict)
     """Each subject's trials without a response."""
     notes: tuple[str, ...] = ()
@@ -113,6 +115,9 @@ class Trials:
 
         Args:
             name: A column, a role, or the file's title for a role, in any case and spacing.
+
+        Returns:
+            The column's name.
         """
         names = {own: own for own in self.table}
         for title, role in self.titles.items():
@@ -123,15 +128,32 @@ class Trials:
         raise unknown("column", name, names)
 
     def levels(self, column: str) -> list[Any]:
-        """The distinct values of a column of `table`, in order."""
+        """The distinct values of a column of `table`, in order.
+
+        Args:
+            column: Its name.
+
+        Returns:
+            The values, with numbers in numeric order even inside text.
+        """
         return in_order(self.table[column].unique().tolist())
 
     def bins(self, column: str) -> Array:
-        """An angle as one of 360 bins that span the period."""
+        """An angle as one of 360 bins that span the period.
+
+        Args:
+            column: `direction`, `estimate` or `prior_mean`.
+
+        Returns:
+            A whole number from 0 to 359 for each trial.
+        """
         return nearest_bin(self.table[column].to_numpy() * (BINS / self.period))
 
     def previous(self, column: Literal["direction", "estimate"]) -> Array:
         """The direction or estimate of the trial before in the same block, even one left out.
+
+        Args:
+            column: Which of the two.
 
         Returns:
             Degrees for each trial. NaN on a block's first trial, after a trial that the file
@@ -161,11 +183,25 @@ class Trials:
             yield replace(self, table=self.table.iloc[rows].reset_index(drop=True), removed=removed)
 
     def where(self, keep: ArrayLike) -> "Trials":
-        """The trials that a boolean mask keeps."""
+        """The trials that a boolean mask keeps.
+
+        Args:
+            keep: True or False for each trial.
+
+        Returns:
+            Those trials, which still know the trial before each.
+        """
         return next(self._parts([np.arange(len(self))[np.asarray(keep, bool)]]))
 
     def select(self, subjects: Iterable[object]) -> "Trials":
-        """The trials of these subjects."""
+        """The trials of these subjects.
+
+        Args:
+            subjects: Their names.
+
+        Returns:
+            Their trials, in the same order.
+        """
         wanted, known = [str(subject) for subject in subjects], self.subjects
         for subject in wanted:
             if subject not in known:
@@ -174,7 +210,14 @@ class Trials:
         return replace(self.where(self.table["subject"].isin(wanted)), dropped=dropped)
 
     def split(self, *columns: str) -> Iterator[tuple[tuple[str, ...], "Trials"]]:
-        """The labels and trials of each combination of these columns' values, in order."""
+        """The labels and trials of each combination of these columns' values, in order.
+
+        Args:
+            *columns: Of `table`.
+
+        Yields:
+            The values as text, and the trials that have them.
+        """
         if not columns:
             yield (), self
             return
@@ -191,6 +234,9 @@ class Trials:
         Args:
             degrees: A response for each trial; on a choice trial, one of its options.
             note: Where they came from. It replaces the notes.
+
+        Returns:
+            A copy with these responses.
         """
         removed = None if self.removed is None else self.removed.assign(estimate=np.nan)
         table = self.table.assign(estimate=np.asarray(degrees, float))
@@ -198,7 +244,15 @@ class Trials:
 
     @classmethod
     def joined(cls, parts: Iterable["Trials"], note: str) -> "Trials":
-        """The trials of different subjects, of one design, as one set with this note."""
+        """The trials of different subjects, of one design, as one set with this note.
+
+        Args:
+            parts: Each with subjects of its own.
+            note: Where they came from. It replaces the notes.
+
+        Returns:
+            All of their trials, in order.
+        """
         parts = list(parts)
         table = pd.concat([part.table for part in parts], ignore_index=True)
         partial = [name for name in table if any(name not in part.table for part in parts)]
@@ -239,7 +293,11 @@ class Trials:
         return table.rename(columns={"estimate": response})
 
     def save(self, path: str | Path) -> None:
-        """Write `as_saved` as CSV."""
+        """Write `as_saved` as CSV.
+
+        Args:
+            path: The file.
+        """
         write_csv(self.as_saved(), Path(path))
 
     def __len__(self) -> int:
