@@ -71,6 +71,11 @@ def _end(objective: Objective, top: Point, at: int, step: Array) -> tuple[float,
             distance *= np.clip(_AIM / (z + 1e-9), 1.25, 3)
         else:
             distance = near + (far - near) * np.clip((_AIM - near_z) / (far_z - near_z), 0.2, 0.8)
+    if far == room:  # perhaps only the bound itself fits worse, as a flat prior does on no evidence
+        start = last.copy()
+        start[at] = bound - side * 1e-6
+        if _best_with(objective, at, start).value > top.value - Z_95**2 / 2:
+            return bound, last
     return bound if np.isinf(far) else centre + side * (near + far) / 2, last
 
 
