@@ -139,5 +139,5 @@ def recover(
     ]
     trials = Trials.joined((trials for trials, _ in simulated), "All subjects are simulated.")
     truth = pd.concat([truth for _, truth in simulated], ignore_index=True)
-    truth = truth[["subject", "observer", "parameter", "condition", "true_value"]]
+    truth = truth[["subject", "observer", "parameter", "condition", "per", "true_value"]]
     return Recovery(fit_ready(wanted, trials, chosen, banks), truth)

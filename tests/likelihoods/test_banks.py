@@ -99,7 +99,15 @@ def test_per_dot_curves_are_the_product_over_dots(dot_bank, kappa):
 
 def test_the_per_dot_bank_follows_the_dot_count(dot_bank):
     few = per_dot_bank(DotField(count=40), samples=1000)
-    assert (few.summary()["mean_cosine"] < dot_bank.summary()["mean_cosine"] + 0.05).all()
+    generator = np.random.default_rng(0)
+    for bank, count in ((few, 40), (dot_bank, 328)):
+        is_signal = generator.random((1000, count)) < 0.12
+        dots = np.rint(np.degrees(generator.vonmises(0, 2.0 * is_signal))).astype(int) % 360
+        kernel = np.log(0.12 * np.exp(log_von_mises(0, 2)) + 0.88 / 360)[THETA[:, None] - THETA]
+        counts = np.array([np.bincount(each, minlength=360) for each in dots])
+        cosines = COS[(counts @ kernel).argmax(axis=1)]
+        row = bank.summary().query("coherence == 0.12 and kappa_dot == 2").iloc[0]
+        assert abs(row["mean_cosine"] - cosines.mean()) < 4 * cosines.std() / np.sqrt(1000)
     assert open_bank(few.path).settings == {"dots": {"count": 40}}
 
 

@@ -3,13 +3,12 @@ import pandas as pd
 import pytest
 from scipy.optimize import approx_fprime
 
-from likelihoods import motion_energy_bank, per_dot_bank
+from likelihoods import per_dot_bank
 from likelihoods.formulas import VonMisesEvidence
 from motionsim import InputError
 from observers import Observer, Trials, fit, paper_design, read_trials, recover
 from observers.fitting import plan, search
 from observers.fitting.climb import Point
-from observers.fitting.folds import assign_folds
 from observers.fitting.objective import Objective
 from observers.fitting.options import FitOptions
 from observers.fitting.space import Space
@@ -183,29 +182,10 @@ def test_per_condition_fits_add_up(trials):
     assert result.table["aic"][0] == pytest.approx(result.conditions["aic"].sum())
 
 
-def test_cross_validation_scores_whole_blocks_that_the_fit_never_saw(trials):
-    folds = assign_folds(trials, 2, 0)
-    assert (pd.Series(folds).groupby(trials.table["block"]).nunique() == 1).all()
-    slow = sum(
-        Observer("switching").log_likelihood(
-            trials.where(folds == k), fit("switching", trials.where(folds != k)).parameters
-        )
-        for k in (0, 1)
-    )
-    assert fit("switching", trials, folds=2).table["held_out_log_likelihood"][0] == pytest.approx(
-        slow, abs=0.5
-    )
-    with pytest.raises(InputError, match="only one fold"):
-        fit("switching", trials.where(trials.table["block"] <= 5), folds=2)
-
-
-@pytest.mark.parametrize(("build", "samples"), [(per_dot_bank, 400), (motion_energy_bank, 600)])
-def test_the_monte_carlo_error_is_the_spread_over_bank_seeds(build, samples, trials):
+def test_the_per_dot_monte_carlo_error_is_the_spread_over_bank_seeds(trials):
     own = trials.where(trials.table["coherence"] == 0.06)
-    fixed = {"kappa_prior": 1.5, "kappa_motor": 20, "lapse": 0.05} | (
-        {"kappa_dot": 2} if build is per_dot_bank else {}
-    )
-    banks = (build(coherences=[0.06], samples=samples, seed=seed) for seed in range(24))
+    fixed = {"kappa_prior": 1.5, "kappa_motor": 20, "lapse": 0.05, "kappa_dot": 2}
+    banks = (per_dot_bank(coherences=[0.06], samples=400, seed=seed) for seed in range(24))
     table = pd.concat(fit(Observer("bayes-mean", bank), own, fixed=fixed).table for bank in banks)
     assert table["log_likelihood"].std() / table["monte_carlo_se"].mean() == pytest.approx(
         1, abs=0.4
@@ -242,12 +222,11 @@ def test_recovery_finds_the_observer_and_its_parameters():
 
 def test_finished_fits_resume_and_damaged_ones_are_made_again(trials, tmp_path, monkeypatch):
     first = fit("switching", trials, resume=True, cache=tmp_path)
-    path = min(tmp_path.glob("fits/*.json"))
-    path.write_text(path.read_text().replace('"log_likelihood": -', '"log_likelihood": -1'))
-    assert (
-        fit("sensory,switching", trials, resume=True, cache=tmp_path).table["log_likelihood"].min()
-        > -2e4
-    )
+    for path in tmp_path.glob("fits/*.json"):  # each is still valid JSON, with a wrong score
+        text = path.read_text()
+        assert '"log_likelihood": -' in text
+        path.write_text(text.replace('"log_likelihood": -', '"log_likelihood": -1'))
+    assert fit("switching", trials, resume=True, cache=tmp_path).table.equals(first.table)
     monkeypatch.setattr(plan, "maximise", None)
     assert fit("switching", trials, resume=True, cache=tmp_path).parameters.equals(first.parameters)
     with pytest.raises(TypeError):

@@ -12,6 +12,7 @@ import pytest
 
 from likelihoods import open_bank
 from observers import Observer, read_trials
+from observers.parameter_files import read_parameters
 
 HERE = Path(__file__).parent
 KINDS = ["motion-energy", "per-dot"]
@@ -44,6 +45,14 @@ def test_parameters_give_the_recorded_log_likelihoods(name):
     recorded = pd.read_csv(HERE / "ordinary/fits.csv").query("observer == @name")
     scores = [observer.log_likelihood(trials.select([each]), parameters) for each in ("1", "2")]
     assert scores == pytest.approx(recorded["log_likelihood"].tolist(), abs=1e-3)
+
+
+def test_parameters_for_each_condition_give_the_recorded_log_likelihoods():
+    trials = read_trials(HERE / "trials.csv")
+    parameters = read_parameters(HERE / "per-condition/parameters.csv")
+    scores = [Observer("switching").log_likelihood(trials.select(s), parameters) for s in "12"]
+    recorded = pd.read_csv(HERE / "per-condition/fits.csv")["log_likelihood"]
+    assert scores == pytest.approx(recorded.tolist(), abs=1e-3)
 
 
 def test_the_manuals_plug_in_loads_and_predicts():
