@@ -7,6 +7,7 @@ each rule works with all of them.
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Literal
 
 import numpy as np
@@ -67,11 +68,17 @@ def _prior(curves: Curves, queries: Queries) -> Array:
 
 
 likelihood_peak = ReadOut(_peak, uses_prior=None)
+"""The direction at which the likelihood peaks."""
 posterior_mode = ReadOut(_mode)
+"""The direction at which the posterior peaks."""
 posterior_mean = ReadOut(_mean)
+"""The posterior's circular mean."""
 posterior_sample = ReadOut(_sample)
+"""A draw from the posterior."""
 prior_sample = ReadOut(_prior, uses_evidence=False)
+"""A draw from the prior, whatever the stimulus."""
 prior_mean = ReadOut(_prior, uses_evidence=False, uses_prior="mean")
+"""The learnt prior's mean, whatever the stimulus."""
 
 Strengths = Mapping[str, Array]
 """`kappa_prior`, `kappa_evidence` and the rule's own parameters, with a value for each trial."""
@@ -122,6 +129,22 @@ class Rule:
 RULES: dict[str, Rule] = {}
 
 
+def _check_weights(rule: Rule) -> None:
+    """A fit would seek out any values at which they are not probabilities."""
+    ranges = dict.fromkeys(("kappa_prior", "kappa_evidence"), (0.01, 1.0, 100.0))
+    ranges |= {each.name: (*each.bounds, each.middle) for each in rule.parameters}
+    grid = dict(zip(ranges, np.array(list(product(*ranges.values())), float).T, strict=True))
+    with np.errstate(all="ignore"):
+        _, *weights = np.broadcast_arrays(grid["kappa_prior"], *rule.mix(grid).values())
+    if (wrong := (np.min(weights, axis=0) < -1e-9) | ~np.isclose(sum(weights), 1)).any():
+        where = ", ".join(f"{name} = {grid[name][wrong][0]:g}" for name in rule.strengths)
+        raise InputError(
+            f'The weights of the rule "{rule.name}" must sum to 1, with none negative'
+            + f", but do not at {where}" * bool(where)
+            + ". Declare a probability with Parameter.probability."
+        )
+
+
 def rule(
     name: str,
     parameters: Sequence[Parameter] = (),
@@ -139,11 +162,13 @@ def rule(
             from their optima too.
 
     Returns:
-        A decorator, which checks that the probabilities sum to 1.
+        A decorator, which checks that they are probabilities throughout the parameters' bounds.
     """
     check_word(name)
     for other in (nests or {}).keys() - RULES.keys():
         raise unknown("nested rule", other, RULES)
+    if any(parameter.components for parameter in parameters):
+        raise InputError(f'The parameters of the rule "{name}" must each be one number.')
 
     def register(function: Mix) -> Mix:
         added = Rule(name, function, tuple(parameters), nests or {})
@@ -152,12 +177,9 @@ def rule(
             raise unknown(f'strength in the rule "{name}",', strength, known)
         for unused in set(known[2:]) - set(added.strengths):
             raise InputError(f'The rule "{name}" never uses its parameter {unused}.')
-        mixture = function(_Probe({each.name: np.full(1, each.middle) for each in parameters}))
-        if not all(isinstance(each, ReadOut) for each in mixture):
+        if not all(isinstance(each, ReadOut) for each in added.read_outs):
             raise InputError(f'The rule "{name}" must return a probability for each ReadOut.')
-        weights = np.array([np.mean(weight) for weight in mixture.values()])
-        if weights.min() < 0 or not np.isclose(weights.sum(), 1):
-            raise InputError(f'The weights of the rule "{name}" must sum to 1, with none negative.')
+        _check_weights(added)
         RULES[name] = added
         return function
 

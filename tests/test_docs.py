@@ -1,7 +1,8 @@
 """Every example in the manual runs, in order, in a folder for its page.
 
 After a fence's language, `file=NAME` saves the block, `real-data` needs the published data, and
-`not-run` marks what installs software, needs a cluster or takes minutes.
+`not-run` marks what installs software, needs a cluster or takes minutes. The examples in api.md
+are doctests, which test_api.py runs.
 """
 
 import os
@@ -29,7 +30,9 @@ def commands(code):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name
+    "page",
+    [page for page in PAGES if blocks(page) and page.name != "api.md"],
+    ids=lambda page: page.name,
 )
 def test_the_examples_run(page, tmp_path, monkeypatch, command):
     monkeypatch.chdir(tmp_path)

@@ -45,14 +45,20 @@ def prior_modifier(
         needs_learnt_prior: Whether to refuse trials that have no prior column.
 
     Returns:
-        A decorator, which tries the function at 0 and at a typical value.
+        A decorator, which tries the function at 0 and at typical values.
     """
 
     def register(function: Reshape) -> Reshape:
         plain = log_von_mises([10, 47], [3, 3])
-        unchanged, changed = (function(plain, value, 360) for value in (0, parameter.middle))
-        if np.shape(changed) != plain.shape or parameter.components:
+        unchanged, *changed = (
+            function(plain.copy(), value, period)
+            for value in (0, parameter.middle, *parameter.typical)
+            for period in (360, 180)
+        )
+        if parameter.components or any(np.shape(each) != plain.shape for each in changed):
             raise InputError(f'"{name}" must map priors (…, bin) and one number to the same shape.')
+        if not np.isfinite(np.max(changed, axis=-1)).all():
+            raise InputError(f'"{name}" gives NaN or infinity at a typical {parameter.name}.')
         if not np.allclose(log_normalise(unchanged), plain):
             raise InputError(f'"{name}" must leave priors unchanged when {parameter.name} is 0.')
         # A parameter may have no slope where it vanishes, so searches start higher up too.
@@ -69,7 +75,7 @@ def prior_modifier(
             {parameter.name: 0},
             tuple(starts),
             effort=1.5,
-            rotates=np.allclose(np.roll(changed[0], 37), changed[1], rtol=0, atol=1e-12),
+            rotates=all(np.allclose(np.roll(a, 37), b, rtol=0, atol=1e-12) for a, b in changed),
             needs=needs_prior if needs_learnt_prior else needs_directions,
         )
         add_modifier(modifier)

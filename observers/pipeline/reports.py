@@ -3,13 +3,15 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from likelihoods import Parameter
 from motionsim import InputError
 from motionsim.circular import BINS, DEGREES, Array, von_mises
-from observers.pipeline.modifiers import Modifier, add_modifier
+from observers.pipeline.modifiers import Modifier, add_modifier, needs_directions, needs_prior
+from observers.trials import Trials
 
 KAPPA_MOTOR = Parameter("kappa_motor", (8, 200), unit="concentration")
 LAPSE = Parameter("lapse", (0.005, 0.15), (1e-6, 1), most=1, small=1e-3, unit="probability")
@@ -17,6 +19,8 @@ LAPSE = Parameter("lapse", (0.005, 0.15), (1e-6, 1), most=1, small=1e-3, unit="p
 Chance = Callable[[Array, Array], Array]
 """Each trial's probability of a report between two angles, given in bins."""
 Report = Callable[..., Array]
+_UNMODIFIED = von_mises(30, 4)
+_HISTORY = {"previous_direction", "previous_estimate", "distances"}
 
 
 @dataclass(frozen=True)
@@ -63,17 +67,31 @@ def with_lapses(chances: Array, guess: Array | float, lapse: float) -> Array:
     return (1 - lapse) * np.maximum(chances, 0) + lapse * guess  # interpolation can dip below 0
 
 
-def _on_one_trial(function: Report, values: Sequence[object], previous: float) -> Array:
-    """The function's distribution, when the estimate would otherwise be a von Mises."""
-    masses, low = von_mises(30, 4), DEGREES[:, None] - 0.5
-    angles = np.array([[40.0], [225.0], [previous], [previous]])
-    return function(
-        lambda low, high: cumulative(masses, high) - cumulative(masses, low),
-        low,
-        low + 1,
-        Situation(BINS, angles[0], angles[1], angles[2], angles[3], np.empty((0, 1))),
-        *values,
-    )
+class _Probe:
+    """Three trials to try a modifier on, one of them first in its block. It notes what is read."""
+
+    def __init__(self) -> None:
+        direction, mean = np.full(3, 40.0), np.full(3, 225.0)
+        before = np.array([np.nan, 50, 190]), np.array([np.nan, np.nan, 70])
+        self._situation = Situation(BINS, direction, mean, *before, np.empty((0, 3)))
+        self.read: set[str] = set()
+
+    def __getattr__(self, name: str) -> Any:
+        self.read.add(name)
+        return getattr(self._situation, name)
+
+    def masses(self, function: Report, values: Sequence[object], width: int = 1) -> Array:
+        """(interval, trial), when the estimate would otherwise be `_UNMODIFIED`."""
+
+        def chance(low: Array, high: Array) -> Array:
+            return cumulative(_UNMODIFIED, high) - cumulative(_UNMODIFIED, low)
+
+        low = np.tile(DEGREES[::width, None] - 0.5, 3)
+        return np.asarray(function(chance, low, low + width, self, *values))
+
+
+def _are_distributions(masses: Array, outcomes: int) -> bool:
+    return masses.shape == (outcomes, 3) and masses.min() > -1e-9 and np.allclose(masses.sum(0), 1)
 
 
 def report_modifier(
@@ -85,7 +103,8 @@ def report_modifier(
     `chance(low, high)` gives that probability without the modifier, for any interval, so the
     function can move the interval, mix in something else, or both. Trials are the arrays' last
     axis. `situation` is a `Situation`, and `values` are the parameters' in order. Modifiers apply
-    after motor noise and before lapses, in the order registered.
+    after motor noise and before lapses, in the order registered. For a choice, the interval is
+    the arc that is nearest to the option.
 
     Args:
         name: The word in observers' names.
@@ -101,23 +120,35 @@ def report_modifier(
         return [np.full(p.components or (), given.get(p.name, p.middle)) for p in parameters]
 
     def register(function: Report) -> Report:
-        first, later = (_on_one_trial(function, values({}), angle) for angle in (np.nan, 70))
-        if not all(
-            np.shape(each) == (BINS, 1) and np.isclose(each.sum(), 1) for each in (first, later)
-        ):
+        probe, top = _Probe(), {p.name: p.typical[1] for p in parameters}
+        tried = [values(each) for each in ({}, top, {p.name: p.typical[0] for p in parameters})]
+        if not all(_are_distributions(probe.masses(function, own), BINS) for own in tried):
             raise InputError(
-                f'The probabilities of "{name}" must sum to 1 over the bins, on a block\'s first '
-                "trial too."
+                f'The probabilities of "{name}" must sum to 1 over the bins, with none negative, '
+                "on a block's first trial too."
             )
-        if not np.allclose(_on_one_trial(function, values(vanishing), 70)[:, 0], von_mises(30, 4)):
+        if not np.allclose(probe.masses(function, values(vanishing)).T, _UNMODIFIED):
             raise InputError(f'"{name}" must have no effect at {vanishing}.')
-        starts = ({p.name: p.typical[1] for p in parameters},)
-        remembers = not np.array_equal(first, later)
-        add_modifier(
-            Modifier(
-                name, "report", function, tuple(parameters), vanishing, starts, 0.3, True, remembers
-            )
+        wide = all(_are_distributions(probe.masses(function, own, 180), 2) for own in tried)
+        uses_prior = "prior_mean" in probe.read
+
+        def needs(trials: Trials) -> str | None:
+            if trials.has_choices and not wide:
+                return f"estimates, since the probabilities of +{name} do not sum to 1 over options"
+            return (uses_prior and needs_prior(trials)) or needs_directions(trials)
+
+        modifier = Modifier(
+            name,
+            "report",
+            function,
+            tuple(parameters),
+            vanishing,
+            (top,),
+            effort=0.3,
+            uses_previous=bool(probe.read & _HISTORY),
+            needs=needs,
         )
+        add_modifier(modifier)
         return function
 
     return register
