@@ -18,8 +18,8 @@ def subject():
 @pytest.mark.parametrize(
     ("name", "options"),
     [
-        ("bayes-map+tailed", {"starts": 1}),
-        ("sensory+repeat", {"starts": 1}),
+        ("bayes-map+tailed", {"starts": 1, "fixed": {"kappa_motor": 40, "lapse": 0.05}}),
+        ("sensory+repeat", {"starts": 1, "fixed": {"kappa_motor": 40}}),
         ("sensory", {"per_condition": True, "fixed": {"kappa_motor": 40}}),
     ],
 )

@@ -111,7 +111,8 @@ def reproduced():
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(reproduction, "fit", fewer)
-        return reproduction.reproduce(Trials.joined(subjects, ""), starts=1, jobs=1)
+        fixed = {"kappa_evidence": 4, "kappa_motor": 40, "lapse": 0.05}
+        return reproduction.reproduce(Trials.joined(subjects, ""), fixed=fixed, starts=1, jobs=1)
 
 
 def student(values):
