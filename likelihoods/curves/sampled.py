@@ -78,10 +78,12 @@ class SampledCurves(Curves):
 
     def mean(self, queries: Queries) -> Array:
         def masses_under(log_priors: Array, step: int) -> Array:
-            curves = self._linear, self.log_curves.ravel(), step * self._samples, self._samples
-            y, x = resultants(*curves, log_priors[:, ::step].copy(), underflow(self._linear))
+            curves = linear, self.log_curves.ravel(), step * self._samples, self._samples
+            y, x = resultants(*curves, log_priors[:, ::step].copy(), underflow(linear))
             return self._count(np.degrees(np.arctan2(y, x)))
 
+        # Only a search's small curves keep this: a staircase has dozens of whole ones in memory.
+        linear = self._linear if self._rough else np.exp(self.log_curves).ravel()
         return self._turned(masses_under, queries, skip=True)
 
     def sample(self, queries: Queries) -> Array:
