@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from likelihoods.evidence import BankEvidence
 from likelihoods.parameter import from_scale, to_scale
 from motionsim import InputError
 from motionsim._support import limits
@@ -76,13 +77,15 @@ def simulate_subject(
     (_, predictor, values), *others = observer._predictors(like, parameters, responses=False)
     if others:
         raise InputError("Recovery cannot be done per condition; give one set of parameters.")
-    design = predictor.design
+    design, evidence = predictor.design, predictor.evidence
     rows: list[tuple[str, str, float, str]] = []
     for parameter in design.parameters:
         own, per = values[parameter.name], ",".join(design.columns[parameter.name])
         if parameters is None:
             varied = to_scale(parameter, own) + generator.normal(0, _VARIATION, len(own))
             own = from_scale(parameter, varied).clip(*parameter.bounds)
+        if parameter.name == "noise" and isinstance(evidence, BankEvidence) and observer.noise_unit:
+            own = own * evidence.unit / observer.noise_unit  # into the unit of the refit
         rows += [
             (parameter.name, *each, per)
             for each in zip(design.conditions[parameter.name], own, strict=True)
