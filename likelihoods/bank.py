@@ -89,6 +89,10 @@ class Bank:
         raise NotImplementedError
 
     @classmethod
+    def _check_buildable(cls, coherences: Sequence[float], setup: Setup) -> None:
+        """Refuse cheaply what `_build` would, so that one of several banks never fails late."""
+
+    @classmethod
     def _shown_by(cls, dots: DotField) -> Shown:
         return float
 

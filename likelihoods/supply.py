@@ -39,7 +39,7 @@ def banks_for(
     """The `known` banks, with others built for any stimuli that they do not serve."""
     assert source.bank
     check_stimuli(stimuli, options)
-    banks = dict(known)
+    banks, missing = dict(known), {}
     for changes, coherences in _coherences(stimuli).items():
         with suppress(KeyError, InputError):
             _require(banks[changes], coherences)
@@ -50,8 +50,9 @@ def banks_for(
             samples=options.samples or source.samples,
         )
         levels = bank_levels(coherences, source.bank._shown_by(own.setup.dots))
-        banks[changes] = source.bank._build(levels, own)
-    return banks
+        source.bank._check_buildable(levels, own.setup)
+        missing[changes] = levels, own
+    return banks | {changes: source.bank._build(*request) for changes, request in missing.items()}
 
 
 def matching_banks(

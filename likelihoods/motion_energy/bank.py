@@ -68,6 +68,12 @@ class MotionEnergyBank(Bank):
         )
 
     @classmethod
+    def _check_buildable(cls, coherences: Sequence[float], setup: Setup) -> None:
+        prepare(setup.filters, setup.dots)
+        if setup.dots.signal_count != "chance":  # the weakest may round to no signal dots
+            setup.dots.simulate(min(filter(None, coherences), default=0))
+
+    @classmethod
     def _shown_by(cls, dots: DotField) -> Shown:
         return dots.signal_share
 

@@ -11,7 +11,7 @@ import pytest
 from likelihoods import BankOptions, Population, motion_energy_bank, open_bank
 from likelihoods.ladder import bank_levels, neighbours
 from likelihoods.motion_energy.density import Density
-from motionsim import DotField, FilterBank, InputError, Setup
+from motionsim import DotField, Dots, FilterBank, InputError, Setup
 from observers import Observer, fit, read_trials, recover, sweep, with_dots
 from observers.parameter_files import read_parameters
 
@@ -95,7 +95,13 @@ def test_bad_stimuli_are_refused_before_any_bank_is_built(tmp_path):
         fit(POPULATION, design(20), per={"noise": "day"}, cache=tmp_path)
     counted = SMALL.replace({"dots.signal_count": "exact"})
     with pytest.raises(InputError, match="no signal dots"):
-        trials = design(40, coherence=[0.03], **{"dots.count": [100, 10]})
+        trials = design(40)
+        trials = replace(
+            trials,
+            table=trials.table.assign(
+                coherence=[0.01, 0.02] * 20, **{"dots.count": ["100", "10"] * 20}
+            ),
+        )
         fit(POPULATION, trials, setup=counted, samples=100, cache=tmp_path)
     assert not list(tmp_path.glob("*.h5"))
 
@@ -162,7 +168,11 @@ def test_recovery_and_sweeps_follow_the_stimuli():
     shown = design(1500, True, **{"dots.duration": [0.05, 0.2]})
     found = recover(POPULATION, shown, {"noise": 0.3, "lapse": 0.03}, 1, **QUICK).parameters
     assert (found["z"].abs().fillna(0) < 3).all()
-    trials = Observer(POPULATION).with_bank(shown, BANKS).simulate(shown)
+    observer = Observer(POPULATION).with_bank(shown, BANKS)
+    halved = {"noise": 0.6, "lapse": 0.03, "noise_unit": observer.noise_unit / 2}
+    truth = recover(POPULATION, shown, halved, 1, **QUICK).truth
+    assert truth["true_value"].tolist() == pytest.approx([0.3, 0.03])
+    trials = observer.simulate(shown)
     swept = sweep({"dots.speed": [2.8, 4]}, trials, POPULATION, **QUICK)
     assert len(swept.banks) == 8
     alone = fit(POPULATION, trials, **QUICK).table["log_likelihood"].item()
@@ -301,6 +311,32 @@ def test_true_dots_beat_the_bank_and_shuffled_dots_do_not(choices):
     assert best > plain + 20
     assert worst < plain
     assert values_of(true)["noise"] == pytest.approx(0.1, rel=0.25)
+
+
+def test_own_dots_of_several_durations_give_thresholds_and_folds():
+    trials = design(120, True, block=range(4), **{"dots.frames": [6, 10]})
+    table, short = trials.table, (trials.table["dots.frames"] == "6").to_numpy()
+    xy = SMALL.dots.simulate(table["coherence"], table["direction"]).xy.copy()
+    xy[short, 6:] = np.nan
+    dots = Dots.recorded(xy, SMALL.dots)
+    shown = with_dots(trials, dots, SMALL)
+    observer, truth = Observer(POPULATION).with_bank(shown, BANKS), {"noise": 0.2, "lapse": 0}
+    brief = SMALL.replace({"dots.frames": 6})
+    alone = with_dots(
+        design(120, True, block=range(4)), Dots.recorded(xy[:, :6], brief.dots), brief
+    )
+    columns = shown.shown_columns
+    assert shown.table[columns].to_numpy()[short] == pytest.approx(
+        alone.table[columns].to_numpy()[short],
+        abs=1e-4 * np.abs(alone.table[columns].to_numpy()).max(),
+    )
+    said = observer.simulate(shown, truth)
+    result = fit(POPULATION, said, folds=2, fixed=truth, **QUICK)
+    scores = result.table[["log_likelihood", "held_out_log_likelihood"]].iloc[0].tolist()
+    assert scores == pytest.approx([observer.log_likelihood(said, truth)] * 2, abs=0.5)
+    # A threshold is for the stimulus in general, whichever dots happened to be shown.
+    plain = fit(POPULATION, trials, fixed=truth, **QUICK).thresholds["threshold"]
+    assert result.thresholds["threshold"].tolist() == pytest.approx(plain.tolist(), nan_ok=True)
 
 
 def test_dots_are_read_from_a_file_and_checked(command, tmp_path):
