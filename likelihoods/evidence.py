@@ -37,6 +37,14 @@ class Evidence:
     error_scale = 0.0
     """What turns a score's spread over `replicates` into its standard error."""
 
+    def __init__(self, banks: Mapping[Changes, Bank] | None = None) -> None:
+        pass
+
+    def with_(self, **attributes: Any) -> Self:
+        other = copy(self)
+        vars(other).update(attributes)
+        return other
+
     def curves(self, stimuli: Sequence[Stimulus], shares: Array, **values: Any) -> Curves:
         """For stimuli that make up these shares of the trials. A value may differ between them."""
         each = {name: np.broadcast_to(value, len(stimuli)) for name, value in values.items()}
@@ -56,6 +64,10 @@ class Evidence:
 
     def with_unit(self, unit: float | None) -> "Evidence":
         """With another unit of noise in the filters' responses, if it has any."""
+        return self
+
+    def near(self) -> "Evidence":
+        """A version whose optimum is as good as the true one, if that can be cheaper."""
         return self
 
     def rough(self) -> "Evidence | None":
@@ -96,11 +108,6 @@ class BankEvidence(Evidence):
         found = neighbours(stimulus.coherence, *self._coherences[stimulus.changes])
         return [(Stimulus(coherence, stimulus.changes), weight) for coherence, weight in found]
 
-    def with_(self, **attributes: Any) -> Self:
-        other = copy(self)
-        vars(other).update(attributes)
-        return other
-
     def with_unit(self, unit: float | None) -> Evidence:
         return (
             self if unit in (None, self.unit) else self.with_(unit=unit, key=f"{self.key} {unit}")
@@ -122,6 +129,8 @@ class Source:
     """Stimuli at each coherence, if it needs another count than the bank's default."""
     rotates: bool = True
     """Whether the evidence for any direction is that for 0°, turned."""
+    mirrors: bool = True
+    """Whether errors to either side are alike."""
     warps: bool = True
     """Whether it has curves for motion between bins, as `+efficient` needs."""
     reads_dots: bool = False

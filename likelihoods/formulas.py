@@ -19,9 +19,6 @@ _SHAPES = {"rotation": (BINS,), "none": (BINS, BINS)}
 
 
 class VonMisesEvidence(Evidence):
-    def __init__(self, banks: Any = None) -> None:
-        pass
-
     def curves_of(self, stimulus: Stimulus, *_: Any, **values: Any) -> Curves:
         kappa = values["kappa_evidence"]
         return shifted(log_von_mises(0, kappa), kappa)
@@ -79,7 +76,9 @@ def evidence_source(
         build = partial(FormulaEvidence, name, formula, symmetry)
         build().curves_of(Stimulus(0.12), **{p.name: p.middle for p in parameters})
         turns = symmetry == "rotation"
-        add_source(Source(name, build, tuple(parameters), rotates=turns, warps=turns))
+        add_source(
+            Source(name, build, tuple(parameters), rotates=turns, mirrors=False, warps=turns)
+        )
         return formula
 
     return register

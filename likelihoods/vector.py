@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.polynomial.legendre import leggauss
 
-from likelihoods.curves import Curves, FlatCurves, ShiftedCurves
+from likelihoods.curves import Curves, FlatCurves, RingCurves
 from likelihoods.evidence import Evidence, Source, Stimulus, add_source
 from likelihoods.parameter import Parameter
+from motionsim._support.jit import kernel
 from motionsim.circular import BINS, COS, DEGREES, SIN, Array
 
-FINE, ROUGH = leggauss(8), leggauss(3)
-"""Rings in each band of lengths, for results and for searches."""
-_BAND, _REACH = 3.0, 5.5  # standard deviations in a band, and those beyond which none is needed
+FINE, NEAR, ROUGH = 0.07, 0.25, 0.6
+"""Standard deviations from one ring to the next, for results, the last climb, and searches."""
+_REACH = 5.0  # standard deviations beyond which a cloud needs no ring
 _HALF = slice(BINS // 2 + 1)
 _UNFOLD = np.minimum(DEGREES, BINS - DEGREES)
 
@@ -41,28 +41,33 @@ def log_mixture(clouds: Clouds, shares: Array, x: Array, y: Array) -> Array:
     return np.log(np.exp(logs - top).sum(axis=shares.ndim - 1)) + top.squeeze(shares.ndim - 1)
 
 
-def rings(clouds: Clouds, quadrature: tuple[Array, Array]) -> tuple[Array, Array]:
-    """Lengths that cover every cloud, and the span that each stands for.
+@kernel
+def _steps(centre: Array, narrow: Array, wide: Array, spacing: float) -> Array:
+    """The rings' lengths, with the edges between them, from 0 outward."""
+    length, found = 0.0, [0.0]
+    while length < (centre + _REACH * wide).max() or len(found) % 2 == 0:
+        # Steps are shortest inside a narrow cloud, and near 0, where the prior is soon outweighed.
+        outside = np.maximum(np.abs(length - centre) - (_REACH - 1) * wide, 0)
+        scale = (narrow * (1 - 0.6 * np.exp(-length / (1.5 * narrow))) + outside).min()
+        length += spacing * scale / 2
+        found.append(length)
+    return np.array(found)
 
-    Bands are narrow where a narrow cloud lies, and their edges move smoothly with the clouds.
-    """
-    centre, wide = np.abs(clouds.mean).ravel(), np.maximum(clouds.along, clouds.across).ravel()
-    narrow, start, bands = np.minimum(clouds.along, clouds.across).ravel(), 0.0, []
-    narrow = np.maximum(narrow, wide / 4)
-    inner, outer = centre - _REACH * wide, centre + _REACH * wide
-    while start < outer.max():
-        width = np.maximum(_BAND * narrow, np.maximum(inner - start, 20 * (start - outer))).min()
-        if ((inner < start + 0.999 * width) & (start < outer)).any():
-            bands.append((start + width / 2, width / 2))
-        start += width
-    middle, half = np.array(bands).T[..., None]
-    return (middle + half * quadrature[0]).ravel(), (half * quadrature[1]).ravel()
+
+def rings(clouds: Clouds, spacing: float) -> tuple[Array, Array]:
+    """Lengths that cover every cloud and move smoothly with them, and the span of each."""
+    mean, along, across = (each.ravel() for each in clouds)
+    wide = np.maximum(along, across)
+    steps = _steps(np.abs(mean), np.minimum(along, across).clip(wide / 4), wide, spacing)
+    spans = np.diff(steps[::2])
+    spans[0] *= 11 / 12  # the midpoint rule's correction for a density that rises from 0
+    return steps[1::2], spans
 
 
 def ring_curves(
     believed: Clouds,
     shares: Array,
-    quadrature: tuple[Array, Array],
+    spacing: float,
     actual: tuple[Clouds, Array] | None = None,
 ) -> Curves:
     """L(θ) = Σ share·p(v | θ, stimulus), for a cloud for each stimulus.
@@ -76,7 +81,7 @@ def ring_curves(
         Clouds(*(each[:, None] for each in believed)),
         np.ones((len(shares), 1)),
     )
-    lengths, spans = rings(clouds, quadrature)
+    lengths, spans = rings(clouds, spacing)
     x, y = np.outer(lengths, COS[_HALF]), np.outer(lengths, SIN[_HALF])
     log_curves = log_mixture(believed, shares, x, y)
     log_curves -= log_curves.max(axis=1, keepdims=True)
@@ -84,23 +89,27 @@ def ring_curves(
         ..., _UNFOLD
     ]
     weights /= weights.sum(axis=(1, 2), keepdims=True)
-    return ShiftedCurves(log_curves[:, _UNFOLD], np.ascontiguousarray(weights.swapaxes(0, 1)))
+    return RingCurves(log_curves[:, _UNFOLD], np.ascontiguousarray(weights.swapaxes(0, 1)))
 
 
-class VectorEvidence(Evidence):
-    """The projected normal: unit noise around a vector of length `sensitivity`."""
+class RingEvidence(Evidence):
+    """Its cost and its error both follow from the spacing of the rings."""
 
-    def __init__(self, banks: Any = None, quadrature: tuple[Array, Array] = FINE) -> None:
-        self._quadrature = quadrature
+    spacing = FINE
+
+    def near(self) -> Evidence:
+        return self.with_(spacing=NEAR)
 
     def rough(self) -> Evidence:
-        return VectorEvidence(quadrature=ROUGH)
+        return self.with_(spacing=ROUGH)
+
+
+class VectorEvidence(RingEvidence):
+    """The projected normal: unit noise around a vector of length `sensitivity`."""
 
     def curves(self, stimuli: Sequence[Stimulus], shares: Array, **values: Any) -> Curves:
         unit = np.ones(len(stimuli))
-        return ring_curves(
-            Clouds(values["sensitivity"] * unit, unit, unit), shares, self._quadrature
-        )
+        return ring_curves(Clouds(values["sensitivity"] * unit, unit, unit), shares, self.spacing)
 
 
 _SENSITIVITY = Parameter(

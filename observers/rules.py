@@ -30,6 +30,8 @@ class ReadOut:
     """How much of the prior it depends on."""
     rotates: bool = True
     """Whether turning the prior and the stimulus together only turns the percept."""
+    mirrors: bool = True
+    """The same for mirroring them."""
 
     @classmethod
     def of_posterior(cls, statistic: Statistic) -> "ReadOut":
@@ -44,7 +46,9 @@ class ReadOut:
         angles = np.asarray(statistic(von_mises([10, 200, 300], 3)))
         if angles.shape != (3,) or angles.dtype.kind not in "fiu" or not np.isfinite(angles).all():
             raise InputError("A read-out must map posteriors (curve, bin) to one direction each.")
-        return cls(lambda curves, queries: curves.read(statistic, queries), rotates=False)
+        return cls(
+            lambda curves, queries: curves.read(statistic, queries), rotates=False, mirrors=False
+        )
 
 
 def _peak(curves: Curves, queries: Queries) -> Array:

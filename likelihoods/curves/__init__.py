@@ -1,7 +1,7 @@
 """Sets of likelihood curves, and the distributions of percepts that they give under priors."""
 
 from likelihoods.curves.base import Curves, FlatCurves, Queries, SeparateCurves, Statistic
-from likelihoods.curves.grid import MatrixCurves, ShiftedCurves, shifted
+from likelihoods.curves.grid import MatrixCurves, RingCurves, ShiftedCurves, shifted
 from likelihoods.curves.sampled import SampledCurves
 
 __all__ = [
@@ -9,6 +9,7 @@ __all__ = [
     "FlatCurves",
     "MatrixCurves",
     "Queries",
+    "RingCurves",
     "SampledCurves",
     "SeparateCurves",
     "ShiftedCurves",

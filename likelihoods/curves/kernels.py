@@ -187,3 +187,84 @@ def deposit(
                 part = mass * share[curve]
                 flat[start + lower[curve]] += mass - part
                 flat[start + upper[curve]] += part
+
+
+@kernel
+def _gaps(angles: Array) -> Array:
+    """(prior, ring + 3, evidence): the turn from each ring to the next, two more at either end."""
+    rings = len(angles)
+    gaps = np.empty((angles.shape[1], rings + 3, BINS))
+    for prior in range(angles.shape[1]):
+        for place in range(rings + 3):
+            ring = min(max(place - 2, 0), rings - 2)
+            inner, outer, gap = angles[ring, prior], angles[ring + 1, prior], gaps[prior, place]
+            for at in range(BINS):
+                turn = outer[at] - inner[at]
+                gap[at] = turn - BINS * np.rint(turn * (1 / BINS))
+    return gaps
+
+
+@kernel
+def _reach(behind: float, gap: float, beyond: float, limit: float) -> float:
+    """How much of the gap to the next ring a ring covers. The next ring covers the rest."""
+    first, second = gap - behind, beyond - gap
+    bend = max(min(first, second), 0.0) + min(max(first, second), 0.0)
+    most = limit * max(abs(behind), abs(beyond))
+    return min(max(gap / 2 - bend * (5 / 24), -most), most)
+
+
+@kernel
+def smear(
+    angles: Array, priors: Array, weights: Array, patterns: Array, turns: Array, jumps: bool,
+    masses: Array,
+) -> None:  # fmt: skip
+    """As `deposit`, for angles (ring, prior, evidence), weights (ring, pattern, evidence) and
+    patterns (ring, row), with each mass spread evenly over the angles that its ring stands for.
+
+    Points would leave a ripple for every ring, and a fit would chase the ripples.
+    """
+    # A mode that `jumps` to another peak passes through none of the angles between, so no ring may
+    # reach much further than its neighbours do.
+    gaps, limit = _gaps(angles), 0.6 if jumps else 1.5
+    steps = np.zeros((len(priors), 2 * BINS))  # differences between neighbouring bins
+    places, shares = np.empty((2, BINS), uint64), np.empty((4, BINS))
+    order = np.argsort(priors)
+    for ring in range(len(angles)):
+        prepared = -1
+        for row in order:
+            if patterns[ring, row] < 0:
+                continue
+            if priors[row] != prepared:
+                prepared = priors[row]
+                own, gap = angles[ring, prepared], gaps[prepared, ring : ring + 4]
+                for at in range(BINS):
+                    inward = _reach(gap[2, at], gap[1, at], gap[0, at], limit)
+                    outward = _reach(gap[1, at], gap[2, at], gap[3, at], limit)
+                    width = np.sqrt((outward + inward) ** 2 + 1)
+                    low = own[at] + (outward - inward - width) / 2 + 0.5
+                    low -= BINS * np.floor(low * (1 / BINS))
+                    left, right = np.floor(low), np.floor(low + width)
+                    places[0, at], places[1, at] = np.int32(left), np.int32(right)
+                    shares[1, at], shares[3, at] = (low - left) / width, (right - low) / width - 1
+                    shares[0, at], shares[2, at] = (
+                        1 / width - shares[1, at],
+                        -1 / width - shares[3, at],
+                    )
+            pattern, turn, own_steps = (
+                weights[ring, patterns[ring, row]],
+                uint64(turns[row]),
+                steps[row],
+            )
+            for phase in range(8):  # as in `deposit`
+                for at in range(uint64(phase), uint64(BINS), uint64(8)):
+                    mass = pattern[at - turn if at >= turn else at + uint64(BINS) - turn]
+                    start, stop = places[0, at], places[1, at]
+                    own_steps[start] += mass * shares[0, at]
+                    own_steps[start + uint64(1)] += mass * shares[1, at]
+                    own_steps[stop] += mass * shares[2, at]
+                    own_steps[stop + uint64(1)] += mass * shares[3, at]
+    for row in range(len(priors)):
+        level = 0.0
+        for at in range(2 * BINS):
+            level += steps[row, at]
+            masses[row, at if at < BINS else at - BINS] += level

@@ -80,7 +80,7 @@ class _SomeTrials(ShiftedCurves):
             return super()._peaks
         return _weights(*self._trials, self._lengths[:1], COS, SIN)[0]
 
-    def _step(self, flat: Array) -> int:
+    def _step(self, flat: Array, curvature: float = 0) -> int:
         return 1
 
 

@@ -11,7 +11,6 @@ from likelihoods.evidence import (
     GROUPS,
     BankEvidence,
     Changes,
-    Evidence,
     Source,
     Stimulus,
     add_source,
@@ -19,17 +18,16 @@ from likelihoods.evidence import (
 from likelihoods.motion_energy.bank import MotionEnergyBank
 from likelihoods.motion_energy.moments import Moments, best_weights, channel_vectors, memberships
 from likelihoods.motion_energy.noise import NOISE
-from likelihoods.vector import FINE, ROUGH, Clouds, ring_curves, rings
+from likelihoods.vector import Clouds, RingEvidence, ring_curves, rings
 from motionsim import InputError
 from motionsim.circular import Array
 
 
-class PopulationEvidence(BankEvidence):
+class PopulationEvidence(BankEvidence, RingEvidence):
     """The observer takes each stimulus's vector to be Gaussian. Where it is not, the vectors that
     the observer meets come from a mixture of Gaussians with the same mean and variances."""
 
     error_scale = (GROUPS - 1) / np.sqrt(GROUPS)  # the jackknife's
-    quadrature = FINE
 
     def __init__(self, banks: Mapping[Changes, Any]) -> None:
         filters, *others = (bank.settings["filters"] for bank in banks.values())
@@ -49,9 +47,6 @@ class PopulationEvidence(BankEvidence):
             for each in vectors
             for shares in [memberships(each, weights)]
         ]
-
-    def rough(self) -> Evidence:
-        return self.with_(quadrature=ROUGH)
 
     def _mixture(self, stimulus: Stimulus) -> Moments:
         kept = np.arange(GROUPS) != self.group
@@ -85,12 +80,12 @@ class PopulationEvidence(BankEvidence):
         weights, believed, actual = self.read_out(stimuli, shares, values["noise"])
         if not weights.any():
             return FlatCurves(len(stimuli))
-        curves = ring_curves(believed, shares, self.quadrature, actual)
+        curves = ring_curves(believed, shares, self.spacing, actual)
         if "shown" not in values or not isinstance(curves, ShiftedCurves):
             return curves
         spread = np.sqrt(self.noise_variance(values["noise"]) * weights @ weights)
         return ShownCurves(
-            curves, rings(actual[0], self.quadrature)[0], values["shown"] @ weights, spread
+            curves, rings(actual[0], self.spacing)[0], values["shown"] @ weights, spread
         )
 
 

@@ -35,7 +35,8 @@ def _dot_lattice(filters: FilterBank, field: DotField) -> Lattice:
     pitch = min(1 / (3.2 * band), field.aperture / 4)
     extent = (field.aperture, field.aperture)
     layers = field.density * np.pi * field.size**2 / 4
-    if field.overlap == "additive" or (band * field.size <= 0.3 and layers <= 1):
+    # A point stands for a partly covered dot, with an error that grows as overlap × detail².
+    if field.overlap == "additive" or (layers <= 1 and layers * (band * field.size) ** 2 <= 0.1):
         side = grid_side(field.aperture, field.size, pitch)
         lattice = Lattice(side, side, pitch, extent, 4, field.size, field.contrast, rim=field.size)
     else:  # the shapes that overlapping dots make matter

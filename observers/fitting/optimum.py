@@ -100,9 +100,7 @@ def _polish(problem: Problem, found: list[Point], simpler: list[Array]) -> tuple
         top, converged = search.settle(guide, search.highest(floors))
     if problem.refining:
         top = refine(problem.refining, guide, [top, *found], simpler)
-    if problem.exact.design.structure.at("strength"):
-        return problem.with_exact_strengths(top.position, simpler), converged
-    return top.position, converged
+    return problem.exact_best(top.position, simpler), converged
 
 
 def _score(task: Task, trials: Trials, fit: Fit) -> float:

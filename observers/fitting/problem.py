@@ -4,10 +4,9 @@ import numpy as np
 
 from likelihoods.evidence import Evidence
 from motionsim.circular import Array
-from observers.fitting.climb import Point
 from observers.fitting.objective import Objective
 from observers.fitting.refine import climb_directly
-from observers.fitting.search import SAME_OPTIMUM, highest
+from observers.fitting.search import SAME_OPTIMUM
 from observers.fitting.space import Space
 from observers.prediction.design import Design
 from observers.prediction.predictor import predictor_for
@@ -21,7 +20,7 @@ class Problem:
 
     def __init__(self, design: Design, evidence: Evidence, space: Space) -> None:
         self.space = space
-        self.direct = predictor_for(design, evidence, SearchModel)
+        self.direct = predictor_for(design, evidence.near(), SearchModel)
         self.exact = predictor_for(design, evidence)
         self.guide, self.refining = Objective(self.direct, space), None
         if rough := evidence.rough():
@@ -29,13 +28,21 @@ class Problem:
             self.guide = Objective(predictor_for(design, rough, kind), space)
             self.refining = Objective(self.direct, space, _SAMPLED_NUDGE)
 
-    def with_exact_strengths(self, position: Array, simpler: list[Array]) -> Array:
-        """Climb on with every trial's own prior, if interpolating them made a difference."""
-        exact = Objective(self.exact, self.space, _SAMPLED_NUDGE)
-        best = Point(exact.value(position), position)
-        if abs(self.direct.log_likelihood(self.space.values(position)) - best.value) > SAME_OPTIMUM:
-            best = climb_directly(exact, position)
-        return highest([best, *(Point(exact.value(each), each) for each in simpler)]).position
+    def exact_best(self, position: Array, simpler: list[Array]) -> Array:
+        """With no shortcut at all, the best of this position and the simpler observers'."""
+        design, evidence = self.exact.design, self.direct.evidence
+        if design.structure.at("strength"):
+            # Climb on with every trial's own prior, if interpolating them made a difference.
+            own = Objective(predictor_for(design, evidence), self.space, _SAMPLED_NUDGE)
+            searched = self.direct.log_likelihood(self.space.values(position))
+            if abs(searched - own.value(position)) > SAME_OPTIMUM:
+                position = climb_directly(own, position).position
+        elif evidence is self.exact.evidence:
+            return position
+        return max(
+            [position, *simpler],
+            key=lambda each: self.exact.log_likelihood(self.space.values(each)),
+        )
 
     def monte_carlo(self, position: Array) -> list[float]:
         """The first-order change in the log-likelihood from each replicate of the bank."""

@@ -1,4 +1,4 @@
-"""From an optimum on rough tables to the optimum on all of a bank's samples."""
+"""From an optimum on a rough guide to the true one."""
 
 from motionsim.circular import Array
 from observers.fitting import search
@@ -33,6 +33,8 @@ def refine(
     for position in simpler:
         if objective.value(position) > best.value:
             best = climb_directly(objective, position)
+    if not guide.predictor.evidence.tabulated:
+        return best
     # Only the prior's strengths have cusps, and only they are cheap to scan without tables.
     errors = search.coordinate_errors(guide.slope(best.position).information)
     errors *= objective.space.belongs_to(KAPPA_PRIOR)[objective.space.free]

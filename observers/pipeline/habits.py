@@ -134,7 +134,8 @@ _ON_CHOICES = replace(
 add_modifier(replace(_BIAS, for_choices=_ON_CHOICES))
 
 _P_REPEAT = Parameter.probability("p_repeat", (0.02, 0.2))
-_KAPPA_REPEAT = Parameter("kappa_repeat", (2, 100), unit="concentration")
+# Sharper repeats would only fit the steps of a response wheel, on which answers coincide exactly.
+_KAPPA_REPEAT = Parameter("kappa_repeat", (2, 100), (0, 1e3), unit="concentration")
 _REPEAT = Modifier(
     "repeat",
     "report",

@@ -29,7 +29,8 @@ class Modifier:
     effort: float = 1.0
     """Multiplies the count of spread-out starts: is it likely to bring optima of its own?"""
     rotates: bool = True
-    """Whether turning the display only turns its effect."""
+    mirrors: bool = True
+    """Whether turning the display, or mirroring it, does only the same to its effect."""
     uses_previous: bool = False
     needs: Callable[[Trials], str | None] | None = None
     """What it needs that these trials lack, in words."""

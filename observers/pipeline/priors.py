@@ -6,7 +6,7 @@ import numpy as np
 
 from likelihoods import Parameter
 from motionsim import InputError
-from motionsim.circular import BINS, Array, log_normalise, log_von_mises
+from motionsim.circular import BINS, Array, log_normalise, log_von_mises, mirror
 from observers.pipeline.modifiers import (
     Modifier,
     Values,
@@ -76,6 +76,9 @@ def prior_modifier(
             tuple(starts),
             effort=1.5,
             rotates=all(np.allclose(np.roll(a, 37), b, rtol=0, atol=1e-12) for a, b in changed),
+            mirrors=all(
+                np.allclose(np.roll(mirror(a), 20), a, rtol=0, atol=1e-12) for a, _ in changed
+            ),
             needs=needs_prior if needs_learnt_prior else needs_directions,
         )
         add_modifier(modifier)

@@ -11,18 +11,23 @@ _LANES = 32  # windows are whole multiples of this, so that the vector loop has 
 
 @kernel
 def between(
-    masses: Array, rows: Array, turns: Array, weights: Array, low: Array, high: Array
+    masses: Array, rows: Array, signs: Array, turns: Array, weights: Array, low: Array, high: Array
 ) -> Array:
     """The mass in each interval (interval, case), linear within bins.
 
-    A case blends `masses[rows]`, turned by `turns`, with `weights`; each is (alternative, case).
+    A case blends `masses[rows]`, mirrored by `signs` and turned by `turns`, with `weights`; each
+    is (alternative, case).
     """
     totals = np.zeros(low.shape)
     for case in range(low.shape[1]):
         for alternative in range(len(rows)):
             row, turn = masses[rows[alternative, case]], turns[alternative, case]
             for interval in range(len(low)):
-                start = low[interval, case] + 0.5 - turn
+                start = 0.5 + (
+                    low[interval, case] - turn
+                    if signs[alternative, case] > 0
+                    else turn - high[interval, case]
+                )
                 left = high[interval, case] - low[interval, case]
                 if not (0 < left < 2 * BINS and abs(start) < 1e9):
                     continue

@@ -21,17 +21,24 @@ class Blend(NamedTuple):
     weigh: Callable[[Values], Array] = lambda values: np.ones((1, 1))
 
 
+class Symmetry(NamedTuple):
+    """Whether turning the display, or mirroring it about the prior's mean, does only that."""
+
+    rotates: bool
+    mirrors: bool
+
+
 class Layout:
     """Row `r` is `stimuli[r]` moving in `directions[r]`, under the prior `priors[r]`.
 
     Prior `p` has mean `means[p]` and the strength numbered `strengths[p]`. A case's alternatives
-    are the rows `rows[:, case]`, turned by `turns[:, case]`.
+    are the rows `rows[:, case]`, mirrored where `signs[:, case]` is −1, and turned by
+    `turns[:, case]`.
     """
 
     def __init__(
-        self, read_out: ReadOut, cases: Cases, blends: Sequence[Blend], rotates: tuple[bool, bool]
+        self, read_out: ReadOut, cases: Cases, blends: Sequence[Blend], symmetry: Symmetry
     ) -> None:
-        """`rotates` says whether the evidence, and the prior's shape, turn with the display."""
         shaped, self._cases = read_out.uses_prior == "shape", cases
         used = {
             "strength": shaped,
@@ -49,14 +56,11 @@ class Layout:
 
         direction = columns["direction"]
         mean = 0 * direction + cases.situation.prior_mean.astype(int) * bool(read_out.uses_prior)
-        # One row serves all cases that differ only by a turn of the whole display.
-        turning = (
-            read_out.rotates
-            and (rotates[0] or not read_out.uses_evidence)
-            and (rotates[1] or not shaped)
-        )
-        self.turns = (mean if read_out.uses_prior else direction) * turning
-        direction = ((direction - self.turns) % BINS * read_out.uses_evidence).ravel()
+        # One row serves all cases that differ only by a turn or a mirror image.
+        self.turns = (mean if read_out.uses_prior else direction) * symmetry.rotates
+        direction = (direction - self.turns) % BINS * read_out.uses_evidence
+        self.signs = np.where((direction > BINS // 2) & all(symmetry), -1, 1)
+        direction = (self.signs * direction % BINS).ravel()
         mean = ((mean - self.turns) * bool(read_out.uses_prior)).ravel()
         stimulus, strength = columns["stimulus"].ravel(), columns["strength"].ravel()
         first, prior = distinct(strength, mean)
@@ -75,6 +79,6 @@ class Layout:
     @cached_property
     def entries(self) -> tuple[Array, Array, Array]:
         """The distinct pairs of a row and an estimate in it, and each alternative's pair."""
-        estimates = ((self._cases.low + 0.5).astype(int) - self.turns).ravel() % BINS
+        estimates = (self.signs * ((self._cases.low + 0.5).astype(int) - self.turns)).ravel() % BINS
         first, entry = distinct(self.rows.ravel(), estimates)
         return self.rows.ravel()[first], estimates[first], entry.reshape(self.rows.shape)

@@ -16,7 +16,7 @@ from observers.pipeline.structure import Structure
 from observers.prediction.blends import direction_blends, stimulus_blend
 from observers.prediction.cases import Cases, distinct
 from observers.prediction.kernels import between
-from observers.prediction.layout import Blend, Layout
+from observers.prediction.layout import Blend, Layout, Symmetry
 from observers.rules import Mixture, ReadOut
 
 POINT_KAPPA = 1e9  # puts all of a prior's mass on its mean
@@ -30,14 +30,19 @@ class Model:
         self.stimuli, self.shares, self.nodes = stimulus_blend(evidence, cases)
         # A moment is a prior condition at one point in its block.
         self.moments, self.moment_of_case = distinct(cases.prior, cases.earlier)
-        rotates = (
-            structure.source.rotates and all(each.rotates for each in structure.at("evidence")),
-            all(each.rotates for each in structure.at("shape")),
-        )
         self.layouts = {
-            read_out: Layout(read_out, cases, self.blends(read_out), rotates)
+            read_out: Layout(read_out, cases, self.blends(read_out), self.symmetry(read_out))
             for read_out in structure.rule.read_outs
         }
+
+    def symmetry(self, read_out: ReadOut) -> Symmetry:
+        pieces: list[Any] = [
+            read_out,
+            *self.structure.at("shape") * (read_out.uses_prior == "shape"),
+        ]
+        pieces += [self.structure.source, *self.structure.at("evidence")] * read_out.uses_evidence
+        mirrors = all(piece.mirrors for piece in pieces) and not self.cases.shown.size
+        return Symmetry(all(piece.rotates for piece in pieces), mirrors)
 
     def blends(self, read_out: ReadOut) -> list[Blend]:
         strength = Blend("strength", self.moment_of_case[None])
@@ -123,7 +128,7 @@ class Model:
         ends = (
             np.broadcast_to(end, shape).reshape(-1, shape[-1]).astype(float) for end in (low, high)
         )
-        rows = self.blurred(values, read_out), layout.rows, layout.turns
+        rows = self.blurred(values, read_out), layout.rows, layout.signs, layout.turns
         return between(*rows, self.weights(values, read_out), *ends).reshape(shape)
 
     def reported(self, values: Values, stages: int, low: Array, high: Array) -> Array:
