@@ -1,5 +1,7 @@
 """What all figures share."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
@@ -8,7 +10,14 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 """Okabe & Ito's palette, which colour-blind readers can tell apart."""
 GREY = "#8a8a8a"
-_LEGEND_MOST = 8
+LEGEND: dict[str, Any] = {
+    "frameon": False,
+    "fontsize": "small",
+    "title_fontsize": "small",
+    "columnspacing": 1,
+    "handlelength": 1.5,
+}
+_LEGEND_MOST = 12
 
 
 def colours(count: int) -> list:
@@ -39,6 +48,11 @@ def axes(ax: Axes | None, xlabel: str, ylabel: str, title: str = "") -> Axes:
     return ax
 
 
+def legend_columns(labels: list[str], across: int = 1) -> int:
+    """How many of these labels fit side by side beneath this many sets of axes."""
+    return int(np.clip(46 * across // (max(map(len, labels), default=0) + 6), 1, 4 * across))
+
+
 def legend(ax: Axes, title: str = "") -> None:
     """Beneath the axis label, where it cannot cover data."""
     handles, labels = ax.get_legend_handles_labels()
@@ -52,12 +66,8 @@ def legend(ax: Axes, title: str = "") -> None:
             loc="upper center",
             bbox_to_anchor=(0.5, 0),
             borderaxespad=4.4,
-            ncols=int(np.clip(46 // (max(map(len, labels)) + 6), 1, 4)),
-            frameon=False,
-            fontsize="small",
-            title_fontsize="small",
-            columnspacing=1,
-            handlelength=1.5,
+            ncols=legend_columns(labels),
+            **LEGEND,
         )
 
 

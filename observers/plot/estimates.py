@@ -2,42 +2,62 @@
 
 from collections.abc import Callable, Sequence
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
 from motionsim._support import style
+from motionsim._support.errors import unknown
 from motionsim.circular import BINS, Array, difference, mean_direction, mirror, rotate, spread
+from observers.plot.kept import kept
+from observers.plot.responses import need_estimates
 from observers.prediction.cases import distinct
 from observers.results.fit_result import FitResult
+from observers.results.groups import by_coherence
+from observers.trials.table import ONE_LEVEL
 
 _FEWEST = 10  # trials behind a plotted point
-_kept: WeakKeyDictionary[FitResult, dict[str | None, Any]] = WeakKeyDictionary()
 
 
+@kept
 def errors(result: FitResult, observer: str | None) -> tuple[pd.DataFrame, Array]:
-    """Distinct stimuli, and the counts (stimulus, bin) of their errors: predicted, or observed.
+    """The errors for each distinct stimulus.
 
-    `offset` is the direction in bins from the prior's mean, merged in tens if there are many.
+    Args:
+        result: Fits to estimates.
+        observer: Whose predictions to count, or None for the data.
+
+    Returns:
+        The stimuli, and counts as (stimulus, bin). `level` numbers the group of coherences.
+        `offset` is the direction in bins from the prior's mean, merged in tens if there are many.
     """
-    kept, trials = _kept.setdefault(result, {}), result.trials
-    if observer not in kept:
-        direction, mean = trials.bins("direction"), trials.bins("prior_mean")
-        codes = [pd.factorize(trials.table[column])[0] for column in ("coherence", "prior")]
-        first, group = distinct(*codes, mean, direction)
-        if observer:
-            counts = result.predict(observer, group)
-        else:
-            counts = np.zeros((len(first), BINS))
-            np.add.at(counts, (group, trials.bins("estimate")), 1)
-        offset = difference(direction, mean)[first] if trials.has_prior else direction[first]
-        if len(np.unique(offset)) > 40:
-            offset = 10 * np.rint(offset / 10)
-        stimuli = trials.table.iloc[first][["coherence", "prior"]].reset_index(drop=True)
-        kept[observer] = stimuli.assign(offset=offset), rotate(counts, -direction[first])
-    return kept[observer]
+    need_estimates(result)
+    trials = result.trials
+    direction, mean = trials.bins("direction"), trials.bins("prior_mean")
+    level = by_coherence(trials.table["coherence"]).of_trial
+    first, group = distinct(level, pd.factorize(trials.table["prior"])[0], mean, direction)
+    if observer:
+        counts = result.predict(observer, group)
+    else:
+        counts = np.zeros((len(first), BINS))
+        np.add.at(counts, (group, trials.bins("estimate")), 1)
+    offset = difference(direction, mean)[first] if trials.has_prior else direction[first]
+    if len(np.unique(offset)) > 40:
+        offset = 10 * np.rint(offset / 10)
+    stimuli = trials.table.iloc[first][["prior"]].reset_index(drop=True)
+    return stimuli.assign(level=level[first], offset=offset), rotate(counts, -direction[first])
+
+
+def _level(result: FitResult, coherence: Any) -> tuple[int, str]:
+    """The group that holds a coherence, and a title for it."""
+    coherences = result.trials.table["coherence"]
+    if not (same := (coherences == coherence).to_numpy()).any():
+        raise unknown("coherence", str(coherence), map(str, result.trials.levels("coherence")))
+    groups = by_coherence(coherences)
+    level = groups.of_trial[same.argmax()]
+    name = style.text(groups.names[level], 16)
+    return level, "All trials" if groups.names == [ONE_LEVEL] else f"Coherence {name}"
 
 
 def _against_direction(
@@ -48,10 +68,11 @@ def _against_direction(
     statistic: Callable[[Array, Array], Array],
 ) -> Axes:
     priors, scale = result.trials.levels("prior"), result.trials.period / BINS
+    level, title = _level(result, coherence)
     for prior, colour in zip(priors, style.colours(len(priors)), strict=True):
         for source in (observer, None):
             stimuli, counts = errors(result, source)
-            own = (stimuli["coherence"] == coherence) & (stimuli["prior"] == prior)
+            own = (stimuli["level"] == level) & (stimuli["prior"] == prior)
             pooled = pd.DataFrame(counts[own]).groupby(stimuli["offset"][own].to_numpy()).sum()
             pooled = pooled[pooled.sum(axis=1) > min(_FEWEST, pooled.sum(axis=1).median()) - 0.5]
             offsets = pooled.index.to_numpy(float)
@@ -63,7 +84,7 @@ def _against_direction(
     ax.set_xlabel(
         "Direction from the prior's mean (deg)" if result.trials.has_prior else "Direction (deg)"
     )
-    ax.set_title(f"Coherence {style.level(coherence)}", fontsize="medium")
+    ax.set_title(title, fontsize="medium")
     style.legend(ax, "Prior")
     return ax
 
@@ -71,7 +92,17 @@ def _against_direction(
 def estimate_means(
     result: FitResult, observer: str, coherence: Any, ax: Axes | None = None
 ) -> Axes:
-    """Circular means: dots are data and lines the observer."""
+    """Circular means of the estimates in degrees, by direction: dots are data, lines the observer.
+
+    Args:
+        result: The fits.
+        observer: One of those fitted.
+        coherence: One of the trials'. Among more than 12, it stands for the range that holds it.
+        ax: Where to draw. By default, new axes.
+
+    Returns:
+        The axes.
+    """
 
     def means(offsets: Array, counts: Array) -> Array:
         return offsets + difference(mean_direction(counts), 0)
@@ -84,7 +115,17 @@ def estimate_means(
 def estimate_spreads(
     result: FitResult, observer: str, coherence: Any, ax: Axes | None = None
 ) -> Axes:
-    """Standard deviations: dots are data and lines the observer."""
+    """Standard deviations in degrees, by direction: dots are data, and lines the observer.
+
+    Args:
+        result: The fits.
+        observer: One of those fitted.
+        coherence: One of the trials'. Among more than 12, it stands for the range that holds it.
+        ax: Where to draw. By default, new axes.
+
+    Returns:
+        The axes.
+    """
     ax = style.axes(ax, "", "Standard deviation (deg)")
     _against_direction(result, observer, coherence, ax, lambda _, counts: spread(counts))
     ax.set_ylim(bottom=0)
@@ -99,19 +140,31 @@ def histogram(
     distance: tuple[float, float] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Errors with predictions on top.
+    """The distribution of all subjects' errors, with predictions on top.
 
-    `distance` picks directions that far from the prior's mean, in bins. Both sides are then
-    pooled, reflected so that the mean lies to the left.
+    Args:
+        result: The fits.
+        observers: Some of those fitted.
+        coherence: One of the trials'. Among more than 12, it stands for the range that holds it.
+        prior: Only trials with this prior. By default, all.
+        distance: Only directions this far from the prior's mean, as (least, most) in bins, of which
+            a period has 360. Both sides are pooled, reflected so that the mean lies to the left.
+        ax: Where to draw. By default, new axes.
+
+    Returns:
+        The axes.
     """
     scale, width = result.trials.period / BINS, 8
-    title = f"Coherence {style.level(coherence)}" + f", prior {style.text(prior, 16)}" * bool(prior)
-    ax = style.axes(ax, "Estimate from the true direction (deg)", "Probability (per deg)", title)
+    level, title = _level(result, coherence)
+    title += f", prior {style.text(prior, 16)}" * bool(prior) + "\n"
+    if distance:
+        title += f"{scale * distance[0]:g}–{scale * distance[1]:g}° from its mean, "
+    ax = style.axes(ax, "Estimate from the true direction (deg)", "Probability (per deg)")
     edges = scale * (np.arange(0, BINS + 1, width) - BINS / 2 - 0.5)
     for source, colour in zip([None, *observers], ["#c9c9c9", *style.COLOURS], strict=False):
         stimuli, counts = errors(result, source)
         offset = stimuli["offset"].to_numpy()
-        own = (stimuli["coherence"] == coherence) & ((stimuli["prior"] == prior) | (prior is None))
+        own = (stimuli["level"] == level) & ((stimuli["prior"] == prior) | (prior is None))
         if distance:
             own &= (np.abs(offset) >= distance[0]) & (np.abs(offset) <= distance[1])
             counts = np.where(offset[:, None] < 0, mirror(counts), counts)
@@ -122,12 +175,12 @@ def histogram(
                 scale * (np.arange(BINS) - BINS / 2),
                 density,
                 color=colour,
-                label=style.text(source),
+                label=style.text(source, 60),
             )
             continue
-        label = f"Data ({total.sum():,.0f} trials)"
+        ax.set_title(f"{title}{total.sum():,.0f} trials", fontsize="medium")
         ax.stairs(
-            density.reshape(-1, width).mean(axis=1), edges, fill=True, color=colour, label=label
+            density.reshape(-1, width).mean(axis=1), edges, fill=True, color=colour, label="Data"
         )
         if distance and total.any():
             mean = -scale * np.average(np.abs(offset[own]), weights=counts[own].sum(axis=1))

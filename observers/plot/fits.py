@@ -8,15 +8,24 @@ from matplotlib.axes import Axes
 from matplotlib.colors import SymLogNorm
 
 from motionsim._support import style
+from motionsim._support.errors import unknown
 from observers.results.compare import differences
 from observers.results.fit_result import FitResult
+from observers.results.groups import by_coherence
 
 CRITERION_NAMES = {"aic": "AIC", "bic": "BIC", "held_out_deviance": "Held-out deviance"}
 _TICKS_MOST = 20
 
 
 def intervals(ax: Axes, table: pd.DataFrame, labels: Sequence[str], label: str) -> None:
-    """Rows of `mean_difference` with its interval, the first on top."""
+    """Draw mean differences with their intervals, the first on top.
+
+    Args:
+        ax: Where to draw.
+        table: With `mean_difference`, `ci_low` and `ci_high`.
+        labels: One for each row.
+        label: For the legend.
+    """
     rows = np.arange(len(table))
     ax.axvline(0, color=style.GREY, lw=0.8)
     ax.hlines(rows, table["ci_low"], table["ci_high"], color=style.COLOURS[0], lw=2)
@@ -30,7 +39,17 @@ def intervals(ax: Axes, table: pd.DataFrame, labels: Sequence[str], label: str) 
 def comparison(
     result: FitResult, criterion: str = "aic", reference: str | None = None, ax: Axes | None = None
 ) -> Axes:
-    """Each subject's difference from the reference, and the group's mean with its interval."""
+    """Each subject's difference from the reference, and the group's mean with its 95% interval.
+
+    Args:
+        result: The fits.
+        criterion: `aic`, `bic` or, with folds, `held_out_deviance`.
+        reference: What to take differences from. By default `switching`, else the first.
+        ax: Where to draw. By default, new axes.
+
+    Returns:
+        The axes.
+    """
     table = result.comparison(reference).query("criterion == @criterion")
     reference = table["reference"].iloc[0]
     name = CRITERION_NAMES[criterion]
@@ -39,8 +58,9 @@ def comparison(
     )
     gaps = differences(result.table, reference, criterion)[table["observer"]].to_numpy()
     rows = np.broadcast_to(np.arange(len(table)), gaps.shape)
-    ax.plot(gaps.ravel(), rows.ravel(), "|", color=style.GREY, label="Subjects")
-    intervals(ax, table, table["observer"].tolist(), "Mean and 95% interval")
+    if several := len(gaps) > 1:
+        ax.plot(gaps.ravel(), rows.ravel(), "|", color=style.GREY, label="Subjects")
+    intervals(ax, table, table["observer"].tolist(), "Mean and 95% interval" * several)
     unsure = table["within_monte_carlo_error"].to_numpy()
     if unsure.any():
         means = table["mean_difference"][unsure]
@@ -64,7 +84,16 @@ def _subject_ticks(ax: Axes, subjects: Sequence[str]) -> None:
 
 
 def by_subject(result: FitResult, reference: str | None = None, ax: Axes | None = None) -> Axes:
-    """AIC differences for every subject and observer."""
+    """AIC differences for every subject and observer, as colours.
+
+    Args:
+        result: The fits.
+        reference: What to take differences from. By default `switching`, else the first.
+        ax: Where to draw. By default, new axes.
+
+    Returns:
+        The axes.
+    """
     table = result.comparison(reference).query("criterion == 'aic'")
     gaps = differences(result.table, table["reference"].iloc[0], "aic")[table["observer"]]
     ax = style.axes(ax, "Subject", "", "By subject")
@@ -79,18 +108,32 @@ def by_subject(result: FitResult, reference: str | None = None, ax: Axes | None 
 
 
 def switching(table: pd.DataFrame, column: str = "p_prior", ax: Axes | None = None) -> Axes:
-    """From one observer's `switching_probabilities`: subjects as dots, and their mean."""
+    """How often an observer switches, by prior and coherence: subjects as dots, and their mean.
+
+    Args:
+        table: One observer's rows of `FitResult.switching_probabilities`.
+        column: `p_prior`, or `p_bayes` in the table of Chan's comparison.
+        ax: Where to draw. By default, new axes.
+
+    Returns:
+        The axes.
+    """
     outcome = {"p_prior": "answering from the prior", "p_bayes": "Bayesian inference"}[column]
     ax = style.axes(ax, "Prior", f"Probability of {outcome}")
     priors = {prior: at for at, prior in enumerate(table["prior"].unique())}
-    groups = table.groupby("coherence", sort=False)
+    numbers = pd.to_numeric(table["coherence"], errors="coerce").astype(float)
+    level, names = by_coherence(table["coherence"] if numbers.isna().any() else numbers)
+    groups = table.groupby(level)
     for number, ((coherence, own), colour) in enumerate(
         zip(groups, style.colours(len(groups)), strict=True)
     ):
         place = own["prior"].map(priors) + 0.3 * (number + 0.5) / len(groups) - 0.15
         ax.plot(place, own[column], ".", color=colour, alpha=0.4)
         ax.plot(
-            own[column].groupby(place).mean(), "o-", color=colour, label=style.text(coherence, 16)
+            own[column].groupby(place).mean(),
+            "o-",
+            color=colour,
+            label=style.text(names[coherence], 16),
         )
     _subject_ticks(ax, list(priors))
     ax.set_ylim(-0.03, 1.03)
@@ -99,6 +142,15 @@ def switching(table: pd.DataFrame, column: str = "p_prior", ax: Axes | None = No
 
 
 def axis_name(result: FitResult, name: str) -> str:
+    """A parameter's name with its unit, for an axis.
+
+    Args:
+        result: The fits.
+        name: A parameter of any of their observers.
+
+    Returns:
+        The label.
+    """
     every = (
         each.structure.suited_to(result.trials).parameters for each in result.observers.values()
     )
@@ -107,29 +159,56 @@ def axis_name(result: FitResult, name: str) -> str:
 
 
 def parameter(result: FitResult, observer: str, name: str, ax: Axes | None = None) -> Axes:
-    """Each subject's value with its standard error. Open marks are at a bound."""
-    table = result.parameters
-    table = table[(table["observer"] == observer) & (table["parameter"] == name)]
-    ax = style.axes(ax, "Subject", axis_name(result, name))
-    subjects = {subject: at for at, subject in enumerate(result.trials.subjects)}
-    groups = table.groupby("condition", sort=False)
-    for number, ((condition, own), colour) in enumerate(
+    """Each subject's fitted value of a parameter, with its standard error.
+
+    Open marks are at a bound, and a dotted line is an infinite error. With one subject or a pooled
+    fit, the parameter's conditions lie along the axis.
+
+    Args:
+        result: The fits.
+        observer: One of those fitted.
+        name: One of its parameters.
+        ax: Where to draw. By default, new axes.
+
+    Returns:
+        The axes.
+    """
+    every = result.parameters[result.parameters["observer"] == observer]
+    if (table := every[every["parameter"] == name]).empty:
+        raise unknown(f"parameter of {observer},", name, every["parameter"].unique())
+    along, apart = "subject", "condition"
+    label, title = "Subject", style.text(table["per"].iloc[0], 30).capitalize() or "Component"
+    if table["subject"].nunique() == 1 < table["condition"].nunique():
+        along, apart, label, title = apart, along, title, ""
+    ax = style.axes(ax, label, axis_name(result, name))
+    places = {each: at for at, each in enumerate(table[along].unique())}
+    groups = table.groupby(apart, sort=False)
+    for number, ((group, own), colour) in enumerate(
         zip(groups, style.colours(len(groups)), strict=True)
     ):
-        place = own["subject"].map(subjects) + 0.5 * (number + 0.5) / len(groups) - 0.25
-        ax.plot(
-            place, own["value"], "o", color=colour, ms=4, label=style.text(condition, 16) or None
-        )
-        ax.plot(place[own["at_bound"]], own["value"][own["at_bound"]], "o", color="white", ms=2)
-        error = own["se"].clip(upper=1e9)
-        ax.vlines(place, own["value"] - error, own["value"] + error, color=colour, lw=1, zorder=1)
-    top = (table["value"] + table["se"].fillna(0).clip(upper=table["value"].abs())).max()
-    if name.startswith("kappa") and top > 20 * table["value"].min() and top > 10:
-        style.plain_log(ax, linear_below=1)
-    bottom = 1.3 * min(table["value"].min(), 0) - (
-        0.1 if ax.get_yscale() != "linear" else 0.03 * abs(top)
-    )
-    ax.set_ylim(bottom, 1.3 * max(top, 0) or 0.1)
-    _subject_ticks(ax, list(subjects))
-    style.legend(ax, "Condition")
+        place = own[along].map(places) + 0.5 * (number + 0.5) / len(groups) - 0.25
+        value, endless = own["value"], np.isinf(own["se"])
+        ax.plot(place, value, "o", color=colour, ms=4, label=style.text(group, 16) * bool(title))
+        ax.plot(place[own["at_bound"]], value[own["at_bound"]], "o", color="white", ms=2)
+        error = own["se"].mask(endless)
+        ax.vlines(place, value - error, value + error, color=colour, lw=1, zorder=1)
+        for at in place[endless]:
+            ax.axvline(at, color=colour, lw=1, ls=":")
+    _limits(ax, table["value"], table["se"].replace(np.inf, np.nan).fillna(0), name)
+    _subject_ticks(ax, list(places))
+    ax.set_xlim(-0.5, len(places) - 0.5)
+    style.legend(ax, title)
     return ax
+
+
+def _limits(ax: Axes, values: pd.Series, errors: pd.Series, name: str) -> None:
+    """Show zero and every value, without letting one huge error flatten the rest."""
+    errors = errors.clip(upper=max(values.abs().max(), errors.median()))
+    top = max((values + errors).max(), 0)
+    bottom = (values - errors).min() if values.min() < 0 else 0
+    margin = 0.05 * (top - bottom) or 0.1
+    if name.startswith("kappa") and top > 20 * values.min() and top > 10:
+        style.plain_log(ax, linear_below=1)
+        ax.set_ylim(-0.1, 1.5 * top)
+    else:
+        ax.set_ylim(bottom - margin, top + margin)

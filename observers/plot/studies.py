@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 
 from motionsim._support import style
 from observers.plot.fits import CRITERION_NAMES, axis_name, intervals
+from observers.results.groups import stimulus_name
 from observers.studies.recovery import Recovery
 from observers.studies.sweep_result import Sweep
 
@@ -22,26 +23,47 @@ def _key_names(sweep: Sweep) -> str:
 def sweep_precision(
     sweep: Sweep, measure: str = "resultant_length", ax: Axes | None = None
 ) -> Axes:
-    """`resultant_length` or `bias` of the decoded directions, for the first 40 points."""
+    """How well the banks decode direction, in a row for each point and stimulus: the first 40.
+
+    Args:
+        sweep: From `sweep`.
+        measure: `resultant_length`, or `bias` in degrees.
+        ax: Where to draw. By default, new axes.
+
+    Returns:
+        The axes.
+    """
     label = {"resultant_length": "Mean resultant length (1 is exact)", "bias": "Bias (deg)"}[
         measure
     ]
     ax = style.axes(ax, label, "", _key_names(sweep))
-    groups = sweep.banks.groupby("coherence")
+    banks = sweep.banks
+    names = sweep.names(banks)
+    if sweep.stimulus_columns:
+        stimuli = map(stimulus_name, banks[sweep.stimulus_columns].to_dict("records"))
+        names = [f"{a}; {b.replace('dots.', '')}" for a, b in zip(names, stimuli, strict=True)]
+    row, labels = pd.factorize(np.array(names, object))
+    groups = banks.assign(row=row)[row < ROWS_MOST].groupby("coherence")
     for (coherence, own), colour in zip(groups, style.colours(len(groups)), strict=True):
-        own = own[:ROWS_MOST]
-        ax.plot(
-            own[measure], range(len(own)), "o", color=colour, label=style.level(float(coherence))
-        )
-    ax.set_yticks(range(len(own)), [style.text(n) for n in sweep.names(own)], fontsize="small")
-    ax.set_ylim(len(own) - 0.5, -0.5)
+        ax.plot(own[measure], own["row"], "o", color=colour, label=style.level(float(coherence)))
+    shown = [style.text(name) for name in labels[:ROWS_MOST]]
+    ax.set_yticks(range(len(shown)), shown, fontsize="small")
+    ax.set_ylim(len(shown) - 0.5, -0.5)
     ax.grid(axis="y", color="#e5e5e5")
     style.legend(ax, "Coherence")
     return ax
 
 
 def sweep_fits(sweep: Sweep, ax: Axes | None = None) -> Axes:
-    """The 40 best fits, as differences from the very best."""
+    """The 40 best fits, as mean differences from the very best, with 95% intervals.
+
+    Args:
+        sweep: From `sweep`, with trials.
+        ax: Where to draw. By default, new axes.
+
+    Returns:
+        The axes.
+    """
     table = sweep.comparison[:ROWS_MOST]
     names = sweep.names(table)
     if table["observer"].nunique() > 1:
@@ -59,6 +81,15 @@ def sweep_fits(sweep: Sweep, ax: Axes | None = None) -> Axes:
 
 
 def confusion(recovery: Recovery, ax: Axes | None = None) -> Axes:
+    """How often each observer wins on the subjects simulated from each.
+
+    Args:
+        recovery: From `recover`.
+        ax: Where to draw. By default, new axes.
+
+    Returns:
+        The axes.
+    """
     shares = recovery.confusion
     ax = style.axes(
         ax,
@@ -88,25 +119,39 @@ def confusion(recovery: Recovery, ax: Axes | None = None) -> Axes:
 
 
 def recovered(recovery: Recovery, name: str, ax: Axes | None = None) -> Axes:
-    """One parameter's fitted values, with standard errors, against the true ones."""
+    """One parameter's fitted values against the true ones, with standard errors where finite.
+
+    Args:
+        recovery: From `recover`.
+        name: The parameter.
+        ax: Where to draw. By default, new axes.
+
+    Returns:
+        The axes.
+    """
     table = recovery.parameters[recovery.parameters["parameter"] == name]
     ax = style.axes(ax, f"True {axis_name(recovery.fits, name)}", "Fitted value")
-    true, value, error = (
-        table["true_value"],
-        table["value"],
-        table["se"].clip(upper=table["value"].abs()),
-    )
+    true, value, error = table["true_value"], table["value"], table["se"].replace(np.inf, np.nan)
+    error = error.clip(upper=value.abs().max() if value.min() < 0 else value)
     ax.errorbar(true, value, error.fillna(0), fmt="o", ms=3, color=style.COLOURS[0], lw=0.8)
-    ends = [min(true.min(), 0), true.max()]
+    ends = [min(true.min(), 0), max(true.max(), 0)]
     ax.plot(ends, ends, color=style.GREY, lw=0.8, ls=":")
-    if true.max() > 20 * max(true.min(), 0.05):
+    if true.min() >= 0 and true.max() > 20 * max(true.min(), 0.05):
         for which in "xy":
             style.plain_log(ax, which, linear_below=1)
     return ax
 
 
 def against_paper(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """From a reproduction's `paper_comparison` table."""
+    """Our mean AIC differences from `switching` beside the paper's.
+
+    Args:
+        table: A reproduction's `paper_comparison`.
+        ax: Where to draw. By default, new axes.
+
+    Returns:
+        The axes.
+    """
     ax = style.axes(ax, "Mean AIC less switching's", "", "Ours and the paper's")
     intervals(ax, table, table["observer"].tolist(), "Ours, with 95% interval")
     ax.plot(table["paper"], range(len(table)), "D", color=style.COLOURS[1], ms=4, label="Paper")

@@ -1,13 +1,14 @@
 """Sections on stimuli, filters and banks."""
 
+from contextlib import suppress
 from functools import partial
 
 import imageio.v3 as imageio
 import numpy as np
 
-from likelihoods import Bank, MotionEnergyBank
+from likelihoods import Bank, MotionEnergyBank, Population
 from likelihoods import plot as bank_plot
-from motionsim import plot, render
+from motionsim import InputError, plot, render
 from observers.report.page import Panel, Report, Section
 
 _ANIMATED_FRAMES = 60
@@ -53,6 +54,19 @@ def bank_section(bank: Bank) -> Section:
     )
 
 
+def population_section(population: Population, text: str) -> Section:
+    return Section(
+        "The population read-out",
+        "A +population observer adds up the channels' vectors, each with its best weight. The "
+        f"sum's angle gives the direction, and its length how far to trust it. {text}",
+        [
+            Panel("population vectors", partial(bank_plot.population_vectors, population)),
+            Panel("population likelihoods", partial(bank_plot.population_likelihoods, population)),
+            Panel("channel weights", partial(bank_plot.channel_weights, population)),
+        ],
+    )
+
+
 def sections_of(bank: Bank, with_stimulus: bool) -> list[Section]:
     if with_stimulus and isinstance(bank, MotionEnergyBank):
         return [stimulus_section(bank), bank_section(bank)]
@@ -65,4 +79,9 @@ def bank_report(bank: Bank) -> Report:
         f"This bank holds {bank.samples:,} stimuli at each of {len(bank.coherences)} coherence(s). "
         f"Its mean resultant length runs from {lengths.min():.3f} to {lengths.max():.3f}."
     )
-    return Report(f"A {bank.kind} bank", [finding], [], sections_of(bank, True), bank.describe())
+    sections = sections_of(bank, True)
+    if isinstance(bank, MotionEnergyBank):
+        with suppress(InputError):  # an old file may hold filters that no observer can now use
+            text = "Here there is no noise, and the coherences are equally common."
+            sections.append(population_section(Population(bank), text))
+    return Report(f"A {bank.kind} bank", [finding], [], sections, bank.describe())

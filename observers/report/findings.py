@@ -6,8 +6,12 @@ import pandas as pd
 from observers.fitting.profiles import Z_95
 from observers.fitting.record import key_of_value
 from observers.plot.fits import CRITERION_NAMES
-from observers.results.compare import TIE, differences, interval
+from observers.report.misfits import misfits
+from observers.results.compare import TIE, differences, group_criterion, interval
 from observers.results.fit_result import FitResult, listed, stimulus_notes
+from observers.results.groups import stimulus_name
+
+_SUBJECTS_NAMED = 4
 
 
 def ranking(result: FitResult, criterion: str = "aic") -> list[str]:
@@ -43,15 +47,69 @@ def _lead(result: FitResult, criterion: str) -> str:
     )
 
 
-def findings(result: FitResult) -> list[str]:
-    table = result.table
-    if len(result.observers) > 1:
-        return [_lead(result, c) for c in ("aic", "held_out_deviance") if c in table]
-    gain = table["log_likelihood"].sum() / table["n_trials"].sum() + np.log(360)
-    return [
-        f"{result.reference} was fitted to {table['n_trials'].sum():,} trials from {len(table)} "
-        f"subject(s). It predicts the estimates {gain:.2f} nats a trial better than guessing does."
+def commonest(name: str, probability: float, fits: pd.DataFrame) -> str:
+    """The sentence on the highest protected exceedance probability among some fits."""
+    criterion = CRITERION_NAMES[group_criterion(fits)].replace("Held", "held")
+    size = "over 0.99" if probability > 0.99 else f"{probability:.2f}"
+    return (
+        f"The likeliest to be the commonest among people is {name}: by {criterion}, its protected "
+        f"exceedance probability is {size}" + ", which does not settle it" * (probability < 0.95)
+    ) + "."
+
+
+def _gain(result: FitResult) -> str:
+    table, trials = result.table, result.trials
+    count = table["n_trials"].sum()
+    gain = table["log_likelihood"].sum() / count + np.log(trials.options().shape[1] or 360)
+    return (
+        f"{result.reference} was fitted to {count:,} trials from {len(trials.subjects)} "
+        f"subject(s){', pooled' * result.options.pool}. It predicts the "
+        f"{'choices' if trials.has_choices else 'estimates'} {abs(gain):.2f} nats a trial "
+        f"{'better' if gain >= 0 else 'worse'} than guessing does."
+    )
+
+
+def _threshold(own: pd.DataFrame, pool: bool) -> str:
+    """For one stimulus: each subject's, or their mean."""
+    values, known = own["threshold"], own["threshold"].dropna()
+    if known.empty:
+        return "outside the coherences shown"
+    if len(own) == 1 or (pool and np.ptp(known) < 5e-4):
+        return f"{known.mean():.1%}"
+    if len(own) <= _SUBJECTS_NAMED:
+        texts = values.map("{:.1%}".format).where(values.notna(), "out of range")
+        return ", ".join(texts + " for subject " + own["subject"])
+    return f"{known.mean():.1%} on average ({known.min():.1%} to {known.max():.1%})" + (
+        f", leaving out {len(own) - len(known)} out of range" * (len(known) < len(own))
+    )
+
+
+def _thresholds(result: FitResult, observer: str) -> list[str]:
+    table = result.thresholds[result.thresholds["observer"] == observer]
+    if table.empty:
+        return []
+    labels = table.drop(columns=["subject", "observer", "threshold"]).dropna(axis=1, how="all")
+    names = [stimulus_name(row) for row in labels.to_dict("index").values()] or [""] * len(table)
+    parts = [
+        _threshold(own, result.options.pool) + f" with {name}" * bool(name)
+        for name, own in table.groupby(np.array(names), sort=False)
     ]
+    return [
+        f"Under {observer}, the coherence threshold (81.6% correct before lapses) is "
+        f"{'; '.join(parts[:6])}{'; thresholds.csv has the rest' * (len(parts) > 6)}."
+    ]
+
+
+def findings(result: FitResult) -> list[str]:
+    table, best = result.table, ranking(result)[0]
+    if len(result.observers) == 1:
+        found = [_gain(result)]
+    else:
+        found = [_lead(result, c) for c in ("aic", "held_out_deviance") if c in table]
+        if table["subject"].nunique() > 1:
+            chances = result.comparison().groupby("observer", sort=False)["protected_exceedance"]
+            found.append(commonest(chances.max().idxmax(), float(chances.max().max()), table))
+    return found + _thresholds(result, best) + misfits(result, best)
 
 
 def trust(fits: pd.DataFrame, parameters: pd.DataFrame) -> list[str]:

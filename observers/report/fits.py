@@ -1,19 +1,24 @@
 """The report on a set of fits."""
 
+from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from likelihoods import Bank
+from likelihoods import Bank, MotionEnergyBank, Population
 from observers import plot
 from observers.plot.estimates import errors
-from observers.report.banks import sections_of
+from observers.report.banks import population_section, sections_of
+from observers.report.drawing import in_rows
 from observers.report.findings import cautions, findings, ranking
 from observers.report.page import Panel, Report, Section
 from observers.results.compare import HEADLINE_COLUMNS
 from observers.results.fit_result import FitResult
+from observers.results.groups import by_coherence
 
-_COHERENCES_SHOWN = 3
+_COHERENCES_SHOWN, _SUBJECTS_SHOWN = 3, 6
 
 
 def _comparison(result: FitResult, reference: str | None) -> Section:
@@ -25,50 +30,54 @@ def _comparison(result: FitResult, reference: str | None) -> Section:
         for criterion in table["criterion"].unique()
         if criterion != "bic"
     ]
-    panels.append(Panel("aic by subject", partial(plot.by_subject, result, reference), rows))
+    if result.table["subject"].nunique() > 1:
+        panels.append(Panel("aic by subject", partial(plot.by_subject, result, reference), rows))
     text = (
         f"Differences from {table['reference'].iloc[0]}; lower is better. Intervals are 95%, "
         "by Student's t over subjects. Wide axes are logarithmic beyond ±100."
     )
-    return Section("Comparison", text, panels, {"Differences": table[HEADLINE_COLUMNS]})
+    shown = table[[*HEADLINE_COLUMNS, "protected_exceedance"]]
+    return Section("Comparison", text, panels, {"Differences": shown})
 
 
 def _shown_coherences(result: FitResult) -> list:
-    levels = result.trials.levels("coherence")
+    coherences = result.trials.table["coherence"]
+    levels = coherences.groupby(by_coherence(coherences).of_trial).first().tolist()
     return [
         levels[at]
         for at in np.unique(np.linspace(0, len(levels) - 1, _COHERENCES_SHOWN).round().astype(int))
     ]
 
 
+def _and_stimuli(result: FitResult) -> str:
+    return " and stimuli" * bool(result.trials.stimulus_columns)
+
+
 def _means_and_spreads(result: FitResult, observer: str) -> Section:
     panels = [
-        Panel(f"{name} {at}", partial(draw, result, observer, coherence))
+        Panel(name, [partial(draw, result, observer, c) for c in _shown_coherences(result)])
         for name, draw in (
-            ("mean estimate", plot.estimate_means),
-            ("spread", plot.estimate_spreads),
+            ("mean estimates", plot.estimate_means),
+            ("spreads", plot.estimate_spreads),
         )
-        for at, coherence in enumerate(_shown_coherences(result), 1)
     ]
     return Section(
         "Mean and spread of the estimates",
-        f"Dots are the data and lines are {observer}, pooled over subjects.",
+        f"Dots are the data and lines are {observer}, pooled over subjects{_and_stimuli(result)}.",
         panels,
     )
 
 
 def _histograms(result: FitResult, observers: list[str]) -> Section:
-    coherences, text = (
-        _shown_coherences(result),
-        "All subjects' estimates, with predictions on top.",
-    )
+    coherences = _shown_coherences(result)
+    text = f"Errors pooled over subjects{_and_stimuli(result)}, with predictions on top."
     stimuli, _ = errors(result, None)
-    stimuli = stimuli[stimuli["coherence"] == coherences[0]]
+    stimuli = stimuli[stimuli["level"] == 0]
     reach = stimuli["offset"].abs().groupby(stimuli["prior"]).max()
     choices: list[tuple]
     if result.trials.has_prior and reach.max() >= 30:
         # Two peaks show best when the evidence is weak and far from the prior's mean.
-        centres = np.rint(reach.max() * np.array([1 / 3, 1 / 2, 2 / 3]) / 10) * 10
+        centres = np.unique(np.rint(reach.max() * np.array([1 / 3, 1 / 2, 2 / 3]) / 10) * 10)
         choices = [
             (coherences[0], reach.idxmax(), (centre - 10, centre + 10)) for centre in centres
         ]
@@ -78,11 +87,72 @@ def _histograms(result: FitResult, observers: list[str]) -> Section:
         )
     else:
         choices = [(coherence, None, None) for coherence in coherences]
-    panels = [
-        Panel(f"histogram {at}", partial(plot.histogram, result, observers, *choice))
-        for at, choice in enumerate(choices, 1)
-    ]
-    return Section("Distributions of the estimates", text, panels)
+    draws = [partial(plot.histogram, result, observers, *choice) for choice in choices]
+    return Section("Distributions of the estimates", text, in_rows("histogram", draws))
+
+
+def _by_coherence(result: FitResult, observers: list[str]) -> Section:
+    """Psychometric curves, or their like for estimates."""
+    trials = result.trials
+    apart = 1 < len(trials.subjects) <= _SUBJECTS_SHOWN and not result.options.pool
+    draw = plot.psychometric if trials.has_choices else plot.precision
+    lines = observers[:1] if trials.stimulus_columns else observers
+    draws = [partial(draw, result, lines, each) for each in (trials.subjects if apart else [None])]
+    text = "Dots are the data, with standard errors, and lines are predictions, lapses included."
+    if not trials.has_choices:
+        return Section("Precision by coherence", text, in_rows("precision", draws))
+    tables = {"Thresholds": result.thresholds} if len(result.thresholds) else {}
+    return Section("Psychometric curves", text, in_rows("psychometric", draws), tables)
+
+
+def _checks(result: FitResult, observer: str) -> Section:
+    checks = result.checks[result.checks["observer"] == observer].drop(columns="observer")
+    failed = checks[checks["misfit"]].drop(columns="misfit")
+    text = (
+        f"Statistics of the data are set beside what {observer} predicts for them. A misfit is one "
+        "outside its interval, and a true observer has under a 10% chance of any. checks.csv has "
+        "every check of every observer."
+    )
+
+    def row(name: str, **options: Any) -> Panel:
+        serial = partial(plot.serial_dependence, result, observer, **options)
+        by_direction = partial(plot.error_by_direction, result, observer, **options)
+        return Panel(
+            name, [by_direction, partial(serial, "direction"), partial(serial, "estimate")]
+        )
+
+    panels = []
+    if result.trials.has_directions and not result.trials.has_choices:
+        panels.append(row("mean errors"))
+        text += " The figure pools all subjects."
+        leaning = failed.loc[failed["statistic"].isin(["bias", "pull"]), "subject"]
+        if len(leaning):  # people's biases differ, and cancel when pooled
+            subject = None if result.options.pool else leaning.value_counts().idxmax()
+            panels.append(row("errors less predictions", subject=subject, residual=True))
+            text += " The second row is what the prediction leaves, where it misses most often."
+    tables = {"Misfits": failed} if len(failed) else {"Checks": checks}
+    return Section("Checks of the fit", text, panels, tables)
+
+
+def _states(result: FitResult, observer: str) -> Section:
+    subjects = result.trials.subjects
+    draws = [partial(plot.states, result, observer, each) for each in subjects[:_SUBJECTS_SHOWN]]
+    text = f"Under {observer}, given the earlier responses in each block."
+    text += f" These are the first {len(draws)} subjects." * (len(draws) < len(subjects))
+    return Section("Hidden states", text, in_rows("states", draws))
+
+
+def _population(result: FitResult, name: str) -> Section:
+    observer, table = result.observers[name], result.parameters
+    noise = table.loc[(table["observer"] == name) & (table["parameter"] == "noise"), "value"]
+    bank = observer.bank
+    assert isinstance(bank, MotionEnergyBank)
+    coherences = result.trials.table["coherence"].to_numpy()
+    nearest = np.abs(coherences[:, None] - bank.coherences).argmin(axis=1)
+    shares = np.bincount(nearest, minlength=len(bank.coherences)).tolist()
+    text = f"Here the noise is {noise.median():.3g}, the median fitted for {name}."
+    text += " The figures are for the first stimulus alone." * (len(observer.banks) > 1)
+    return population_section(Population(bank, noise.median(), shares, observer.noise_unit), text)
 
 
 def _parameters(result: FitResult, observer: str) -> Section:
@@ -90,6 +160,7 @@ def _parameters(result: FitResult, observer: str) -> Section:
     names = own.loc[~own["fixed"], "parameter"].unique()
     panels = [Panel(name, partial(plot.parameter, result, observer, name)) for name in names]
     text = f"Those of {observer}, with standard errors. Open marks are at a bound."
+    text += " A dotted line is an infinite error." * bool(np.isinf(own["se"]).any())
     switching = result.switching_probabilities
     for name in [name for name in ranking(result) if name in set(switching["observer"])][:1]:
         panels.append(
@@ -115,53 +186,62 @@ def settings_of(result: FitResult) -> dict[str, str]:
     return settings
 
 
-def fit_report(
-    result: FitResult, reference: str | None = None, with_stimulus: bool = False
-) -> Report:
-    order = ranking(result)
+def _sections(result: FitResult, reference: str | None, with_stimulus: bool) -> Iterator[Section]:
+    order, trials = ranking(result), result.trials
     # The best, the reference, and the best that does not switch, to show what switching adds.
     steady = [name for name in order if name not in set(result.switching_probabilities["observer"])]
     shown = list(dict.fromkeys([order[0], result.reference, *steady[:1], *order]))[:3]
-    sections = [_comparison(result, reference)] if order[1:] else []
-    sections += [
-        _histograms(result, shown),
-        _means_and_spreads(result, order[0]),
-        _parameters(result, order[0]),
-    ]
-
+    if order[1:]:
+        yield _comparison(result, reference)
+    hidden = len(trials.levels("coherence")) > _COHERENCES_SHOWN or trials.stimulus_columns
+    if trials.has_choices or hidden:
+        yield _by_coherence(result, shown)
+    if not trials.has_choices:
+        yield _histograms(result, shown)
+        if trials.has_directions:
+            yield _means_and_spreads(result, order[0])
+    yield _checks(result, order[0])
+    for name in [name for name in order if "states" in name.split("+")][:1]:
+        yield _states(result, name)
+    yield _parameters(result, order[0])
     for _, bank in sorted({bank.kind: bank for bank in _banks(result)[::-1]}.items()):
-        sections += sections_of(bank, with_stimulus)
+        yield from sections_of(bank, with_stimulus)
+    for name in [name for name in order if "population" in name.split("+")][:1]:
+        yield _population(result, name)
 
-    tables = {
-        "fits": result.table,
-        "parameters": result.parameters,
-        "comparison": result.comparison(reference),
-    }
-    if len(result.switching_probabilities):
-        tables["switching"] = result.switching_probabilities
-    if result.trials.has_choices:
-        tables |= {"thresholds": result.thresholds, "psychometric": result.psychometric}
+
+def _tables(result: FitResult, reference: str | None) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Those that hold the fits come first, and those that need predictions last."""
+    yield "fits", result.table
+    yield "parameters", result.parameters
     if len(result.precision):
-        tables["precision"] = result.precision
-    if result.options.folds:
-        blocks = result.trials.table.assign(fold=result.folds)
-        columns = [
-            "subject",
-            *(c for c in ("session", "file_block") if c in blocks),
-            "block",
-            "fold",
-        ]
-        tables |= {
-            "folds": blocks[columns].drop_duplicates(),
-            "fold_parameters": result.fold_parameters,
-        }
+        yield "precision", result.precision
     if result.options.per_condition:
-        tables["conditions"] = result.conditions
-    return Report(
-        "Observers fitted to direction estimates",
-        findings(result),
-        cautions(result),
-        sections,
-        settings_of(result),
-        tables,
-    )
+        yield "conditions", result.conditions
+    if result.options.folds:
+        yield "fold_parameters", result.fold_parameters
+        blocks = result.trials.table.assign(fold=result.folds)
+        columns = ["subject", "session", "file_block", "block", "fold"]
+        yield "folds", blocks[[name for name in columns if name in blocks]].drop_duplicates()
+    yield "comparison", result.comparison(reference)
+    if len(result.switching_probabilities):
+        yield "switching", result.switching_probabilities
+    if result.trials.has_choices:
+        yield "thresholds", result.thresholds
+        yield "psychometric", result.psychometric
+    yield "checks", result.checks
+
+
+def fit_report(
+    result: FitResult, reference: str | None = None, with_stimulus: bool = False
+) -> Report:
+    kind = "direction" if result.trials.period == 360 else "orientation"
+    responses = "choices" if result.trials.has_choices else f"{kind} estimates"
+    report = Report(f"Observers fitted to {responses}")
+    with report.building():
+        for name, table in _tables(result, reference):
+            report.tables[name] = table
+        report.findings, report.cautions = findings(result), cautions(result)
+        report.sections = list(_sections(result, reference, with_stimulus))
+        report.settings = settings_of(result)
+    return report

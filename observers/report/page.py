@@ -1,16 +1,13 @@
 """A report's parts, and writing them to a folder."""
 
 import platform
-import re
-import warnings
 from base64 import b64encode
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from importlib.metadata import version
 from importlib.resources import files
-from io import BytesIO
 from pathlib import Path
 from shutil import rmtree
 from tempfile import mkdtemp
@@ -21,31 +18,15 @@ import pandas as pd
 from motionsim import InputError
 from motionsim._support.csv_files import write_csv
 from motionsim.parallel import report_progress
-from observers.report.folder import FIGURES, PAGE, check_names, make_way, write_files
+from observers.report.drawing import FORMATS, Panel, images_of
+from observers.report.folder import PAGE, check_names, make_way, write_files
 
-_FORMATS = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 _ROWS_SHOWN = 300
 _LIBRARIES = ("motionsim", "numpy", "scipy", "numba", "pandas", "h5py", "matplotlib")
 
 
 class NotSavedError(InputError):
     """No folder would take the results, which now exist only in memory."""
-
-
-@dataclass(frozen=True)
-class Panel:
-    """One figure of a report."""
-
-    name: str
-    draw: Callable[..., Any]
-    """Called with `ax`."""
-    rows: int = 0
-    """Labelled rows, which make it taller and give it a line of the page to itself."""
-
-    def file(self, suffix: str) -> str:
-        """Its path within the folder of results."""
-        stem = re.sub(r"[^\w+.-]+", "_", self.name).strip("_")[:100]
-        return f"{FIGURES}/{stem}.{suffix}"
 
 
 @dataclass
@@ -64,13 +45,23 @@ class Report:
     """Everything that is written to a folder of results."""
 
     title: str
-    findings: list[str]
-    cautions: list[str]
-    sections: list[Section]
-    settings: dict[str, str]
+    findings: list[str] = field(default_factory=list)
+    cautions: list[str] = field(default_factory=list)
+    sections: list[Section] = field(default_factory=list)
+    settings: dict[str, str] = field(default_factory=dict)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     """Written as CSV files."""
     command: str = "Made from Python."
+    failure: Exception | None = None
+    """What stopped it from being built, which `save` raises once the tables are safe."""
+
+    @contextmanager
+    def building(self) -> Iterator[None]:
+        """Put off any error until `save`, so that the tables added so far are not lost."""
+        try:
+            yield
+        except Exception as error:
+            self.failure = self.failure or error
 
     def save(self, folder: str | Path, force: bool = False) -> Path:
         """Write the tables, the figures and `report.html`.
@@ -88,7 +79,7 @@ class Report:
                 folder if need be, and the message says where they are.
         """
         folder = Path(folder)
-        figures = [panel.file(suffix) for panel in self._panels for suffix in _FORMATS]
+        figures = [panel.file(suffix) for panel in self._panels for suffix in FORMATS]
         names = [*(f"{name}.csv" for name in self.tables), *figures, PAGE]
         try:
             check_names(folder, force, names)
@@ -115,12 +106,13 @@ class Report:
         write_files(folder, writers, replacing=True)
 
     def _write_page(self, folder: Path) -> None:
+        if self.failure:
+            raise self.failure
         contents: dict[str, bytes] = {}
         images = {}
         for done, panel in enumerate(self._panels, 1):
-            drawn = _draw(panel)
-            images[panel.name] = drawn["svg"]
-            contents |= {panel.file(suffix): drawn[suffix] for suffix in _FORMATS}
+            images[panel.name] = drawn = images_of(panel)
+            contents |= {panel.file(suffix): drawn[suffix] for suffix in FORMATS}
             report_progress("Figures", done, len(self._panels))
         for name, data in (contents | {PAGE: self._html(images).encode()}).items():
             write_files(folder, {name: partial(Path.write_bytes, data=data)})
@@ -144,7 +136,7 @@ class Report:
             return InputError(f"{problem}. The new results are saved in {spare} instead.")
         return NotSavedError(f"{problem}. No spare folder could take the results either.")
 
-    def _html(self, images: dict[str, bytes]) -> str:
+    def _html(self, images: dict[str, dict[str, bytes]]) -> str:
         from jinja2 import Environment
 
         environment = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
@@ -156,28 +148,6 @@ class Report:
             "Python": platform.python_version()
         }
         return template.render(report=self, images=images, versions=versions, most=_ROWS_SHOWN)
-
-
-def _draw(panel: Panel) -> dict[str, bytes]:
-    """The panel's image in each format."""
-    from matplotlib import rc_context
-    from matplotlib.figure import Figure
-
-    size = (6.0, 1.9 + 0.22 * panel.rows) if panel.rows else (4.2, 3.7)
-    with (
-        rc_context({"font.size": 10, "pdf.fonttype": 42, "svg.hashsalt": ""}),
-        warnings.catch_warnings(),
-    ):
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # labels may be in any script
-        figure = Figure(size, layout="constrained")
-        panel.draw(ax=figure.subplots())
-        images = {}
-        for suffix, undated in _FORMATS.items():
-            image = BytesIO()
-            figure.savefig(image, format=suffix, metadata=undated)
-            figure.set_layout_engine(None)  # laid out once
-            images[suffix] = image.getvalue()
-    return images
 
 
 def cell_text(value: Any) -> str:

@@ -14,20 +14,31 @@ from observers.studies.recovery import Recovery
 
 
 def recovery_report(recovery: Recovery) -> Report:
+    report = Report("Recovery")
+    with report.building():
+        report.tables["fits"] = recovery.fits.table
+        report.tables["parameters"] = recovery.fits.parameters
+        report.tables["recovery"] = recovery.parameters
+        report.tables["confusion"] = recovery.confusion.reset_index()
+        _describe(recovery, report)
+    return report
+
+
+def _describe(recovery: Recovery, report: Report) -> None:
     fits, parameters, confusion = recovery.fits, recovery.parameters, recovery.confusion
     found = np.diag(confusion)
     gaps = parameters["z"][np.isfinite(parameters["se"])].abs()
-    findings = [
+    report.findings = [
         f"Of {len(fits.trials.subjects)} simulated subjects, {found.mean():.0%} were best "
         f"fitted by the observer that generated them. {(gaps < Z_95).mean():.0%} of the "
         "parameters that have a finite error lie within 1.96 standard errors of "
         "their true values, where 95% is expected."
     ]
     if (found < 0.8).any():
-        findings.append(
+        report.findings.append(
             f"Often mistaken for another, or tied with it: {listed(confusion.index[found < 0.8])}."
         )
-    sections = [
+    report.sections = [
         Section(
             "Model recovery",
             "Each row's subjects were simulated from one observer and fitted with all of them.",
@@ -43,13 +54,7 @@ def recovery_report(recovery: Recovery) -> Report:
             {"Parameters": parameters},
         ),
     ]
-    tables = {
-        "recovery": parameters,
-        "confusion": confusion.reset_index(),
-        "fits": fits.table,
-        "parameters": fits.parameters,
-    }
-    cautions = (
+    report.cautions = (
         fits.trials.warnings() + stimulus_notes(fits.table) + trust(fits.table, fits.parameters)
     )
-    return Report("Recovery", findings, cautions, sections, settings_of(fits), tables)
+    report.settings = settings_of(fits)

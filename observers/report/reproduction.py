@@ -10,7 +10,15 @@ from observers.studies.paper.reproduction import Reproduction
 
 
 def reproduction_report(reproduction: Reproduction) -> Report:
-    report, tables = fit_report(reproduction.fits, with_stimulus=True), reproduction.tables
+    report = fit_report(reproduction.fits, with_stimulus=True)
+    report.tables |= reproduction.tables
+    with report.building():
+        _describe(reproduction, report)
+    return report
+
+
+def _describe(reproduction: Reproduction, report: Report) -> None:
+    tables = reproduction.tables
     ours = tables["paper_comparison"]
     rivals = ours[ours["observer"] != "switching"]
     better, worse = (rivals["ci_high"] < 0).sum(), (rivals["ci_low"] > 0).sum()
@@ -24,7 +32,6 @@ def reproduction_report(reproduction: Reproduction) -> Report:
     report.cautions += [
         f"In Chan's per-condition fits: {each}" for each in trust(chan.table, chan.parameters)
     ]
-    report.tables |= tables
 
     beside = Section(
         "Beside the paper",
@@ -58,5 +65,5 @@ def reproduction_report(reproduction: Reproduction) -> Report:
         {"Summed AIC": tables["chan"], "Switching probabilities": tables["chan_switching"]},
     )
     report.sections[:0] = [beside]
-    report.sections[5:5] = [others, per_condition]
-    return report
+    after = 1 + [section.title for section in report.sections].index("Parameters")
+    report.sections[after:after] = [others, per_condition]

@@ -7,7 +7,7 @@ import pandas as pd
 from observers import plot
 from observers.plot.fits import CRITERION_NAMES
 from observers.plot.studies import ROWS_MOST
-from observers.report.findings import trust
+from observers.report.findings import commonest, trust
 from observers.report.page import Panel, Report, Section
 from observers.studies.sweep_result import Sweep
 
@@ -24,8 +24,20 @@ def _effects(sweep: Sweep, table: pd.DataFrame, measure: str, digits: int) -> st
 
 
 def sweep_report(sweep: Sweep) -> Report:
+    report = Report("A sweep over assumptions", settings=sweep.settings)
+    with report.building():
+        if len(sweep.fits):
+            report.tables |= {"fits": sweep.fits, "parameters": sweep.parameters}
+        report.tables["sweep"] = sweep.table
+        if len(sweep.fits):
+            report.tables["comparison"] = sweep.comparison
+        report.findings, report.cautions, report.sections = _described(sweep)
+    return report
+
+
+def _described(sweep: Sweep) -> tuple[list[str], list[str], list[Section]]:
     keys, banks = sweep.keys, sweep.banks
-    rows = min(len(banks) // banks["coherence"].nunique(), ROWS_MOST) + 2
+    rows = min(len(banks[keys + sweep.stimulus_columns].drop_duplicates()), ROWS_MOST) + 2
     lengths = banks.groupby(keys, as_index=False)["resultant_length"].mean()
     sharpest = lengths.loc[lengths["resultant_length"].idxmax()]
     findings = [
@@ -41,7 +53,6 @@ def sweep_report(sweep: Sweep) -> Report:
     ]
     text = f"Decoded directions for motion at 0°. Figures show at most {ROWS_MOST} points."
     sections = [Section("Precision and bias", text, panels, {"Banks": banks})]
-    tables = {"sweep": sweep.table}
 
     if len(sweep.fits):
         table, criterion = (
@@ -61,6 +72,10 @@ def sweep_report(sweep: Sweep) -> Report:
             effects = _effects(sweep, table, "mean_difference", 0)
             lead += f". Each setting moves the mean {criterion}: {effects}."
         findings.insert(0, lead)
+        if len(table) > 1 and sweep.fits["subject"].nunique() > 1:
+            top = table.loc[table["protected_exceedance"].idxmax()]
+            name = f"{top['observer']} with {_point(sweep, top)}"
+            findings.insert(1, commonest(name, float(top["protected_exceedance"]), sweep.fits))
         cautions += sweep.notes + trust(sweep.fits, sweep.parameters)
         panel = Panel("sweep fits", partial(plot.sweep_fits, sweep), min(len(table), ROWS_MOST) + 2)
         text = (
@@ -68,5 +83,4 @@ def sweep_report(sweep: Sweep) -> Report:
             "The figure leaves out modifiers that all modified observers share."
         )
         sections.insert(0, Section("Fits", text, [panel], {"Differences": sweep.summary()}))
-        tables |= {"fits": sweep.fits, "parameters": sweep.parameters, "comparison": table}
-    return Report("A sweep over assumptions", findings, cautions, sections, sweep.settings, tables)
+    return findings, cautions, sections

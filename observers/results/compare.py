@@ -1,12 +1,14 @@
 """Comparing observers across subjects."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
 from observers.fitting.profiles import Z_95
+from observers.results.exceedance import protected_exceedance
 
 TIE = 0.2  # differences in a criterion that are within the optimiser's tolerance
 CRITERIA = ("aic", "bic", "held_out_deviance")
@@ -21,10 +23,13 @@ HEADLINE_COLUMNS = [
 ]
 
 
+def _half_width(values: pd.Series | pd.DataFrame) -> Any:
+    return stdtrit(values.count() - 1, 0.975) * values.sem()
+
+
 def interval(values: pd.Series) -> tuple[float, float, float]:
     """The mean and the ends of its 95% interval by Student's t, which are NaN for one value."""
-    values = values.dropna()
-    half = stdtrit(len(values) - 1, 0.975) * values.sem()
+    half = _half_width(values)
     return values.mean(), values.mean() - half, values.mean() + half
 
 
@@ -35,28 +40,40 @@ def differences(table: pd.DataFrame, reference: str, criterion: str) -> pd.DataF
     return wide.sub(wide[reference], axis=0)
 
 
+def group_criterion(table: pd.DataFrame) -> str:
+    """What stands for −2 × the log evidence: held-out deviance if there is any, else BIC."""
+    return "held_out_deviance" if "held_out_deviance" in table else "bic"
+
+
 def compare(
-    table: pd.DataFrame, reference: str, monte_carlo_se: Callable[[str, str], float]
+    table: pd.DataFrame,
+    reference: str,
+    monte_carlo_se: Callable[[str, str], float],
+    criteria: Sequence[str] = CRITERIA,
 ) -> pd.DataFrame:
     """A row for each criterion and observer, best first."""
-    rows = []
-    for criterion in (name for name in CRITERIA if name in table):
+    scores = differences(table, reference, group_criterion(table))
+    commonest = protected_exceedance(-scores.dropna().to_numpy(float) / 2)
+    error, parts = 2 * np.array([monte_carlo_se(each, reference) for each in scores]), []
+    for criterion in (name for name in criteria if name in table):
         wide = differences(table, reference, criterion)
-        best = wide.le(wide.min(axis=1) + TIE, axis=0)
-        for observer in wide.mean().sort_values(kind="stable").index:
-            own, error = wide[observer], 2 * monte_carlo_se(observer, reference)
-            rows.append(
-                {"observer": observer, "reference": reference, "criterion": criterion}
-                | dict(zip(("mean_difference", "ci_low", "ci_high"), interval(own), strict=True))
-                | {
-                    "subjects_won": int((own < -TIE).sum()),
-                    "subjects_best": int(best[observer].sum()),
-                    "n_subjects": len(own),
-                    "monte_carlo_se": error,
-                    "within_monte_carlo_error": bool(abs(own.mean()) < Z_95 * error),
-                }
-            )
-    return pd.DataFrame(rows)
+        mean, half = wide.mean(), _half_width(wide)
+        columns = {
+            "observer": wide.columns,
+            "reference": reference,
+            "criterion": criterion,
+            "mean_difference": mean,
+            "ci_low": mean - half,
+            "ci_high": mean + half,
+            "subjects_won": (wide < -TIE).sum(),
+            "subjects_best": wide.le(wide.min(axis=1) + TIE, axis=0).sum(),
+            "n_subjects": len(wide),
+            "monte_carlo_se": error,
+            "within_monte_carlo_error": mean.abs() < Z_95 * error,
+            "protected_exceedance": commonest,
+        }
+        parts.append(pd.DataFrame(columns).sort_values("mean_difference", kind="stable"))
+    return pd.concat(parts, ignore_index=True)
 
 
 def difference_error(first: tuple[str, np.ndarray], second: tuple[str, np.ndarray]) -> float:

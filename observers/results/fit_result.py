@@ -24,7 +24,9 @@ from observers.prediction.design import levels_of
 from observers.prediction.predictor import Predictor, StatesPredictor
 from observers.prediction.values import POOLED
 from observers.results import choices
+from observers.results.checks import Checker
 from observers.results.compare import compare, difference_error
+from observers.results.scores import Score, Scorer
 from observers.rules import prior_mean, prior_sample
 from observers.trials import Trials
 
@@ -188,7 +190,8 @@ class FitResult:
 
         Returns:
             For each criterion and observer, the mean difference and its 95% interval. Lower is
-            better, and the best comes first.
+            better, and the best comes first. `protected_exceedance` is the probability that the
+            observer is the commonest among people, from held-out scores or else from BIC.
         """
         reference = Observer(reference).name if reference else self.reference
         if reference not in self.observers:
@@ -239,6 +242,27 @@ class FitResult:
             members = csr_array((np.ones(len(rows)), (group, predictor.term_of_trial)))
             masses[own] += members @ predictor.distributions(values)
         return masses
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return Scorer(self.trials)
+
+    @one_blas_thread()
+    def _scores_under(self, observer: str) -> dict[str, Score]:
+        return self._scorer(self._predictors(observer))
+
+    @cached_property
+    @one_blas_thread()
+    def checks(self) -> pd.DataFrame:
+        """Statistics of the data beside what each fit predicts for them, by subject and condition.
+
+        They are `precision`, `opposite` reports, `bias`, the `pull` of the previous trial,
+        `repeats` and `drift`. `misfit` marks one that is outside `low` to `high`. The intervals
+        are wide enough that a true observer has under a 10% chance of any misfit in any subject.
+        """
+        check = Checker(self.trials, self.options.pool)
+        tables = [check(name, self._scores_under(name)) for name in self.observers]
+        return pd.concat(tables, ignore_index=True)
 
     @cached_property
     def switching_probabilities(self) -> pd.DataFrame:
@@ -315,6 +339,8 @@ class FitResult:
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The AIC differences of several observers, or the responses under a single one.
 
+        For choices, it draws the psychometric curves of the best three observers.
+
         Args:
             ax: Where to draw. By default, new axes.
 
@@ -323,9 +349,15 @@ class FitResult:
         """
         from observers import plot
 
+        if self.trials.has_choices:
+            best = self.comparison().query("criterion == 'aic'")["observer"][:3]
+            return plot.psychometric(self, best.tolist(), ax=ax)
         if len(self.observers) > 1:
             return plot.comparison(self, ax=ax)
-        return plot.estimate_means(self, self.reference, self.trials.levels("coherence")[0], ax)
+        coherence = self.trials.levels("coherence")[0]
+        if not self.trials.has_directions:
+            return plot.histogram(self, [self.reference], coherence, ax=ax)
+        return plot.estimate_means(self, self.reference, coherence, ax)
 
     def save(self, folder: str | Path, force: bool = False) -> Path:
         """Write the tables, the figures and `report.html`.

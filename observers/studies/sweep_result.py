@@ -3,11 +3,15 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from motionsim.circular import Array
-from observers.results.compare import CRITERIA, compare, difference_error
+from observers.results.compare import CRITERIA, compare, difference_error, group_criterion
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 ANY = "any"
 """In a comparison, the settings of an observer that they do not affect."""
@@ -35,6 +39,11 @@ class Sweep:
     _errors: dict[tuple[str, ...], tuple[str, Array]]
     baseline: dict[str, str] | None
     """The point that the others each differ from in one setting, if the sweep is of that kind."""
+
+    @property
+    def stimulus_columns(self) -> list[str]:
+        """The settings of the dots that the trials vary, which `banks` has a column for too."""
+        return [name for name in self.banks if name.startswith("dots.") and name not in self.keys]
 
     def names(self, table: pd.DataFrame) -> list[str]:
         """A short name for each row's point: its values, or how it differs from the baseline.
@@ -90,7 +99,8 @@ class Sweep:
     def comparison(self) -> pd.DataFrame:
         """Each point and observer's mean difference from the best, with its 95% interval."""
         labels = [*self.keys, "observer"]
-        fits = self.fits[[*labels, "subject", self.criterion]].copy()
+        scores = dict.fromkeys([self.criterion, group_criterion(self.fits)])
+        fits = self.fits[[*labels, "subject", *scores]].copy()
         # An observer whose banks are the same at every point is compared once.
         kinds = {place[-1]: kind for place, (kind, _) in self._errors.items()}
         affected = {
@@ -102,13 +112,28 @@ class Sweep:
         fits = fits.drop_duplicates([*labels, "subject"])
         number = fits.groupby(labels, sort=False).ngroup()
         entries = fits.groupby(number)[[*labels, "errors"]].first()
+        errors = entries["errors"].tolist()
         table = compare(
             fits.assign(observer=number),
             fits[self.criterion].groupby(number).mean().idxmin(),
-            lambda *pair: difference_error(*entries["errors"][list(pair)]),
+            lambda *pair: difference_error(*(errors[int(at)] for at in pair)),
+            [self.criterion],
         )
         named = entries.loc[table.pop("observer"), labels].reset_index(drop=True)
         return named.join(table.drop(columns=["reference", "subjects_won", "n_subjects"]))
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """How the fits compare across points; or, without trials, the banks' precision.
+
+        Args:
+            ax: Where to draw. By default, new axes.
+
+        Returns:
+            The axes.
+        """
+        from observers import plot
+
+        return plot.sweep_fits(self, ax) if len(self.fits) else plot.sweep_precision(self, ax=ax)
 
     def save(self, folder: str | Path, force: bool = False) -> Path:
         """Write the tables, the figures and `report.html`.

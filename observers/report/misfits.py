@@ -1,0 +1,86 @@
+"""Where an observer misses the data, in plain words, and what to try."""
+
+import pandas as pd
+
+from motionsim import InputError
+from observers.observer import Observer
+from observers.results.fit_result import FitResult
+from observers.trials import Trials
+
+_MISSED = {
+    "opposite": "how often reports are opposite to the motion",
+    "bias": "a bias that depends on direction",
+    "pull": "the pull of the previous trial",
+    "repeats": "how often the previous response is repeated",
+    "drift": "changes in precision between blocks",
+    "precision": "the precision in some conditions",
+}
+_REMEDIES = {
+    "opposite": ("opposite",),
+    "bias": ("bias", "efficient"),
+    "pull": ("serial",),
+    "repeats": ("repeat",),
+    "drift": ("states",),
+    "precision": ("vector",),
+}
+_ONLY_ADD = ("opposite", "repeats")  # their modifiers cannot mend a shortfall
+
+
+def _can_add(observer: str, word: str, trials: Trials) -> bool:
+    try:
+        Observer(f"{observer}+{word}").structure.suited_to(trials)
+    except InputError:
+        return False
+    return word not in observer.split("+")
+
+
+def _remedy(observer: str, failed: pd.DataFrame, trials: Trials) -> str:
+    statistic = failed["statistic"].iloc[0]
+    if statistic in _ONLY_ADD and (failed["observed"] < failed["predicted"]).all():
+        return ""
+    word = next((w for w in _REMEDIES[statistic] if _can_add(observer, w, trials)), None)
+    remedies = [f"+{word}"] * bool(word)
+    if word == "serial" and not trials.has_choices and _can_add(observer, "bias", trials):
+        remedies[0] += " with +bias, since a bias can mimic a pull"
+    if statistic == "precision" or (statistic == "drift" and not word):
+        remedies.append("splitting a parameter with --per")
+    return f" Try {', or '.join(remedies)}." * bool(remedies)
+
+
+def _example(row: pd.Series, trials: Trials) -> str:
+    statistic, pair = row["statistic"], (row["observed"], row["predicted"])
+    if statistic == "drift":
+        return f"{pair[0]:.1f} times the predicted variance"
+    if statistic in _ONLY_ADD or (trials.has_choices and statistic != "pull"):
+        form = "{:.1%}"
+    else:
+        form = "{:z.2f}" if statistic == "precision" or trials.has_choices else "{:z.1f}°"
+    return f"{form} against a predicted {form}".format(*pair).replace("-", "−")
+
+
+def misfits(result: FitResult, observer: str) -> list[str]:
+    """A sentence for each statistic that the observer clearly misses, the most widespread first."""
+    trials, table = result.trials, result.checks[result.checks["observer"] == observer]
+    subjects, found = result.table["subject"].nunique(), []
+    for statistic, missed in _MISSED.items():
+        failed = table[table["misfit"] & (table["statistic"] == statistic)]
+        if failed.empty:
+            continue
+        if statistic == "bias" and (trials.has_choices or not trials.has_directions):
+            missed = "a preference for an option" if trials.has_choices else "a bias to one side"
+        gaps = (failed["observed"] - failed["predicted"]).abs() / (failed["high"] - failed["low"])
+        worst, count = failed.loc[gaps.idxmax()], failed["subject"].nunique()
+        place = [f"subject {worst['subject']}"] * (subjects > 1)
+        place += [worst["condition"]] * (worst["condition"] != "all")
+        sentence = (
+            f"misses {missed}"
+            + f" in {count} of {subjects} subjects" * (subjects > 1)
+            + f": {_example(worst, trials)}"
+            + f" ({', '.join(place)})" * bool(place)
+        )
+        found.append((count, f"{sentence}.{_remedy(observer, failed, trials)}"))
+    ordered = [
+        f"{'It also' if at else f'{observer} clearly'} {sentence}"
+        for at, (_, sentence) in enumerate(sorted(found, key=lambda each: -each[0]))
+    ]
+    return ordered or [f"None of {len(table):,} checks finds a clear misfit of {observer}."]
