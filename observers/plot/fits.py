@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import SymLogNorm
 
+from likelihoods import Parameter
 from motionsim._support import style
 from motionsim._support.errors import unknown
 from observers.results.compare import differences
@@ -141,6 +142,13 @@ def switching(table: pd.DataFrame, column: str = "p_prior", ax: Axes | None = No
     return ax
 
 
+def _described(result: FitResult, name: str) -> Parameter:
+    every = (
+        each.structure.suited_to(result.trials).parameters for each in result.observers.values()
+    )
+    return next(each for own in every for each in own if each.name == name)
+
+
 def axis_name(result: FitResult, name: str) -> str:
     """A parameter's name with its unit, for an axis.
 
@@ -151,10 +159,7 @@ def axis_name(result: FitResult, name: str) -> str:
     Returns:
         The label.
     """
-    every = (
-        each.structure.suited_to(result.trials).parameters for each in result.observers.values()
-    )
-    unit = next(each.unit for own in every for each in own if each.name == name)
+    unit = _described(result, name).unit
     return style.text(f"{name} ({unit})" if unit else name)
 
 
@@ -194,20 +199,21 @@ def parameter(result: FitResult, observer: str, name: str, ax: Axes | None = Non
         ax.vlines(place, value - error, value + error, color=colour, lw=1, zorder=1)
         for at in place[endless]:
             ax.axvline(at, color=colour, lw=1, ls=":")
-    _limits(ax, table["value"], table["se"].replace(np.inf, np.nan).fillna(0), name)
+    errors = table["se"].replace(np.inf, np.nan).fillna(0)
+    _limits(ax, table["value"], errors, _described(result, name))
     _subject_ticks(ax, list(places))
     ax.set_xlim(-0.5, len(places) - 0.5)
     style.legend(ax, title)
     return ax
 
 
-def _limits(ax: Axes, values: pd.Series, errors: pd.Series, name: str) -> None:
+def _limits(ax: Axes, values: pd.Series, errors: pd.Series, of: Parameter) -> None:
     """Show zero and every value, without letting one huge error flatten the rest."""
     errors = errors.clip(upper=max(values.abs().max(), errors.median()))
     top = max((values + errors).max(), 0)
-    bottom = (values - errors).min() if values.min() < 0 else 0
+    bottom = min((values - errors).min(), 0) if of.limits[0] < 0 else 0
     margin = 0.05 * (top - bottom) or 0.1
-    if name.startswith("kappa") and top > 20 * values.min() and top > 10:
+    if of.name.startswith("kappa") and top > 20 * values.min() and top > 10:
         style.plain_log(ax, linear_below=1)
         ax.set_ylim(-0.1, 1.5 * top)
     else:

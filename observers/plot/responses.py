@@ -6,7 +6,6 @@ from itertools import cycle
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
 from likelihoods.thresholds import THRESHOLD_ACCURACY
 from motionsim import InputError
@@ -76,7 +75,7 @@ def _against_coherence(
     for observer, dashes in zip(observers if several else (), cycle(("-", "--", ":"))):
         ax.plot([], [], ls=dashes, color="black", label=style.text(observer))
     if numeric:
-        ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=None))
+        ax.xaxis.set_major_formatter(lambda value, _: style.level(float(value)))
     else:
         ax.set_xticks(range(len(levels.names)), [style.text(name, 12) for name in levels.names])
     return ax

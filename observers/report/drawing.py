@@ -92,7 +92,8 @@ def _row(figure: "Figure", draws: Sequence[Draw]) -> dict[str, bytes]:
         ax.set_ylim(min(ends), max(ends))
         ax.set_title(ax.get_title(), fontsize="medium", y=1)
         ax.xaxis.set_label_coords(0.5, -0.125)
-        ax.yaxis.set_label_coords(-0.17, 0.5)
+        ax.yaxis.set_label_coords(-0.18, 0.5)
+        ax.locator_params(axis="y", nbins=5)
 
     def arrange(across: int) -> None:
         down, columns = len(axes) // across, style.legend_columns(list(entries), across)
