@@ -21,7 +21,7 @@ CONVENIENCES = {
     "FitResult": {"plot", "save"},
     "Recovery": {"save"},
     "Reproduction": {"save"},
-    "Sweep": {"save"},
+    "Sweep": {"plot", "save"},
 }
 """The methods that may call upward, by importing when they are called."""
 FILES = {
