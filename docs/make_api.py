@@ -31,6 +31,8 @@ Angles are degrees anticlockwise from rightward, positions are degrees of visual
 seconds, coherences run from 0 to 1, and log-likelihoods are in nats. Bad input raises `InputError`.
 Names that are not listed here may change. To change this page, edit the docstrings and run
 `python docs/make_api.py`.
+
+<!-- fmt:off -->
 """
 
 
