@@ -132,7 +132,7 @@ class Pooling:
         reach = max(pair.reach(1e-3 if self.filters.pooling == "full" else 2e-4) for pair in pairs)
         if self.filters.pooling == "centre":
             return max(extent / 2 + reach, extent)
-        return extent + reach * (2 if self.filters.pooling == "full" else 1)
+        return extent + reach * (1.5 if self.filters.pooling == "full" else 1)
 
     def _weigh_power(self, gains: Array) -> None:
         """Energy over all positions is power weighted by squared gain (Parseval)."""

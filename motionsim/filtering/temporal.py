@@ -111,11 +111,11 @@ def whole_timing(filters: FilterBank, frame_rate: float, frames: int) -> Timing:
     quadratic = filters.output == "energy" and filters.normalisation == "none"
     stride = 1
     if not quadratic and filters.pooling == "full" and filters.window == "response":
-        stride = max(int(0.8 * frame_rate / RATE_PER_HERTZ / max(filters.temporal_frequencies)), 1)
+        stride = max(int(1.4 * frame_rate / RATE_PER_HERTZ / max(filters.temporal_frequencies)), 1)
     operator = _convolution(filters, frame_rate, np.arange(0, length, stride), frames)
     # In under half a cycle, what low rank drops is fast flicker, which dots have little of.
     brief = frames / frame_rate * max(filters.temporal_frequencies) <= 0.5
-    tolerance = 2e-2 if brief and quadratic and filters.pooling == "full" else 1e-3
+    tolerance = (2e-2 if quadratic else 1e-2) if brief and filters.pooling == "full" else 1e-3
     basis, mix = _factor(operator, tolerance)
     if quadratic:  # any rotation of the outputs keeps their sum of squares
         _, sizes, rows = np.linalg.svd(mix, full_matrices=False)
