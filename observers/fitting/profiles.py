@@ -11,6 +11,7 @@ from observers.fitting.objective import Objective
 Z_95 = 1.959964
 _AIM = 2.15  # a little past the interval's end, so that a profile which levels off is seen to
 _WIDEST = 2.0  # standard deviation on the search scale, so that a flat direction can be inverted
+_LEFT_TO_GAIN = 0.6  # nats that Newton's estimate is trusted for
 
 
 class Interval(NamedTuple):
@@ -26,20 +27,43 @@ def covariance(information: Array) -> Array:
     return np.linalg.inv(information + np.eye(len(information)) / _WIDEST**2)
 
 
-def _best_with(objective: Objective, at: int, start: Array) -> Point:
-    """The highest point with this coordinate held."""
+def _unbounded_inverse(information: Array) -> Array:
+    """As if no coordinate had a bound, or levelled off."""
+    sizes = np.sqrt(np.diag(information)) + 1e-6
+    scaled = information / np.outer(sizes, sizes) + 1e-4 * np.eye(len(sizes))
+    return np.linalg.inv(scaled) / np.outer(sizes, sizes)
+
+
+def _best_with(objective: Objective, at: int, position: Array) -> Point:
+    """The highest point with this coordinate held, the last of its height by Newton's estimate."""
     lower, upper = objective.lower.copy(), objective.upper.copy()
-    lower[at] = upper[at] = start[at]
-    held = objective.within(lower, upper)
-    value, (gradient, information) = held.value(start), held.slope(start)
-    step = newton_step(held, start, gradient, information, reach=1.5)
-    # Far out on a log scale a parameter has almost no slope, yet much to gain. Damping hides that.
-    free = unblocked(held, start, gradient) & (np.diag(information) > 1e-12)
-    sizes = np.sqrt(np.diag(information)[free])
-    scaled = information[np.ix_(free, free)] / np.outer(sizes, sizes) + 1e-3 * np.eye(free.sum())
-    if gradient[free] / sizes @ np.linalg.solve(scaled, gradient[free] / sizes) < 0.7:
-        return Point(value + gradient @ step / 2, (start + step).clip(lower, upper))
-    return climb(held, start, 4e-3, steps=25)
+    lower[at] = upper[at] = position[at]
+    held, typical = objective.within(lower, upper), objective.space.position({})
+    point = climb(held, position, _LEFT_TO_GAIN, steps=3)
+    for _ in range(6):
+        gradient, information = held.slope(point.position)
+        step = newton_step(held, point.position, gradient, information, reach=1.5)
+        # Far out on a log scale a parameter has almost no slope, yet much to gain by coming in.
+        homeward = typical - point.position
+        far = np.abs(homeward) > 2
+        free = unblocked(held, point.position, gradient) & ((gradient * homeward > 0) | ~far)
+        undamped = _unbounded_inverse(information[np.ix_(free, free)]) @ gradient[free]
+        if gradient[free] @ undamped < 1.5 * gradient @ step + 0.5 or not (far & free).any():
+            gain = min(gradient @ step / 2, _LEFT_TO_GAIN)
+            return Point(point.value + gain, (point.position + step).clip(lower, upper))
+        if (higher := climb(held, point.position, 1e-3, steps=2)).value <= point.value:
+            break
+        point = higher
+    return point
+
+
+def _is_quadratic(objective: Objective, top: Point, at: int, step: Array) -> float | None:
+    """The interval's end, if a step to about there loses what the scores say it should."""
+    position = top.position + step
+    if (position < objective.lower).any() or (position > objective.upper).any():
+        return None
+    z = np.sqrt(2 * max(top.value - objective.value(position), 0))
+    return top.position[at] + step[at] * Z_95 / z if 0.88 < z / _AIM < 1.15 else None
 
 
 def _end(objective: Objective, top: Point, at: int, step: Array) -> tuple[float, Array]:
@@ -58,7 +82,7 @@ def _end(objective: Objective, top: Point, at: int, step: Array) -> tuple[float,
         z = np.sqrt(2 * max(top.value - point.value, 0))
         if z < Z_95 and distance == room:
             return bound, point.position
-        if 0.97 * Z_95 < z < (3 if attempt == 0 else 2.4):
+        if 0.97 * Z_95 < z < (3.3 if attempt < 3 else 2.6):
             return centre + side * (
                 near + (distance - near) * (Z_95 - near_z) / (z - near_z + 1e-9)
             ), point.position
@@ -68,7 +92,7 @@ def _end(objective: Objective, top: Point, at: int, step: Array) -> tuple[float,
         else:
             far, far_z = distance, z
         if np.isinf(far):
-            distance *= np.clip(_AIM / (z + 1e-9), 1.25, 3)
+            distance *= np.clip(_AIM / (z + 1e-9), 1.3 + 0.2 * attempt, 4)
         else:
             distance = near + (far - near) * np.clip((_AIM - near_z) / (far_z - near_z), 0.2, 0.8)
     if far == room:  # perhaps only the bound itself fits worse, as a flat prior does on no evidence
@@ -80,15 +104,26 @@ def _end(objective: Objective, top: Point, at: int, step: Array) -> tuple[float,
 
 
 def profile_interval(
-    objective: Objective, top: Point, information: Array, at: int, rivals: list[Point]
+    objective: Objective,
+    top: Point,
+    information: Array,
+    at: int,
+    rivals: list[Point],
 ) -> Interval:
     """The 95% interval of one coordinate. It takes in `rivals`, optima that fit about as well."""
     inside = unblocked(objective, top.position, np.zeros_like(top.position))
     inside[at] = True
-    spread = np.zeros_like(information)
-    spread[np.ix_(inside, inside)] = covariance(information[np.ix_(inside, inside)])
-    step = _AIM * spread[at] / np.sqrt(spread[at, at])
-    (low, below), (high, above) = (_end(objective, top, at, side * step) for side in (-1, 1))
+    block, own, spread = np.ix_(inside, inside), inside[:at].sum(), np.zeros(len(inside))
+    spread[inside] = covariance(information[block])[own]
+    step = _AIM * spread / np.sqrt(spread[at])
+    # The scores miss what others at a bound, or on a plateau, could do by moving far.
+    alone = _unbounded_inverse(information)[at, at] < 1.5 * spread[at]
+
+    def end(step: Array) -> tuple[float, Array]:
+        found = _is_quadratic(objective, top, at, step) if alone else None
+        return _end(objective, top, at, step) if found is None else (found, top.position + step)
+
+    (low, below), (high, above) = end(-step), end(step)
     others = np.array([below, above, *(rival.position for rival in rivals)])
     places = others[2:, at]
     split = bool(((places < low - (high - low)) | (places > high + (high - low))).any())
