@@ -66,6 +66,10 @@ class Evidence:
         """With another unit of noise in the filters' responses, if it has any."""
         return self
 
+    def for_sums(self) -> "Evidence":
+        """For read-outs that change smoothly with the evidence, if that can be cheaper."""
+        return self
+
     def near(self) -> "Evidence":
         """A version whose optimum is as good as the true one, if that can be cheaper."""
         return self
@@ -125,8 +129,6 @@ class Source:
     build: Callable[[Mapping[Changes, Bank]], Evidence]
     parameters: tuple[Parameter, ...] = ()
     bank: type[Bank] | None = None
-    samples: int | None = None
-    """Stimuli at each coherence, if it needs another count than the bank's default."""
     rotates: bool = True
     """Whether the evidence for any direction is that for 0°, turned."""
     mirrors: bool = True

@@ -44,11 +44,7 @@ def banks_for(
         with suppress(KeyError, InputError):
             _require(banks[changes], coherences)
             continue
-        own = replace(
-            options,
-            setup=options.setup.replace(dict(changes)),
-            samples=options.samples or source.samples,
-        )
+        own = replace(options, setup=options.setup.replace(dict(changes)))
         levels = bank_levels(coherences, source.bank._shown_by(own.setup.dots))
         source.bank._check_buildable(levels, own.setup)
         missing[changes] = levels, own

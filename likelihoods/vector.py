@@ -8,11 +8,13 @@ import numpy as np
 from likelihoods.curves import Curves, FlatCurves, RingCurves
 from likelihoods.evidence import Evidence, Source, Stimulus, add_source
 from likelihoods.parameter import Parameter
+from motionsim._support import limits
 from motionsim._support.jit import kernel
 from motionsim.circular import BINS, COS, DEGREES, SIN, Array
 
-FINE, NEAR, ROUGH = 0.07, 0.25, 0.6
+FINE, NEAR, ROUGH = 0.07, 0.2, 0.35
 """Standard deviations from one ring to the next, for results, the last climb, and searches."""
+_SUMMED = 0.4  # enough for any result that only sums over the rings
 _REACH = 5.0  # standard deviations beyond which a cloud needs no ring
 _HALF = slice(BINS // 2 + 1)
 _UNFOLD = np.minimum(DEGREES, BINS - DEGREES)
@@ -82,6 +84,7 @@ def ring_curves(
         np.ones((len(shares), 1)),
     )
     lengths, spans = rings(clouds, spacing)
+    limits.RING_VALUES.check(len(lengths) * clouds.mean.size)
     x, y = np.outer(lengths, COS[_HALF]), np.outer(lengths, SIN[_HALF])
     log_curves = log_mixture(believed, shares, x, y)
     log_curves -= log_curves.max(axis=1, keepdims=True)
@@ -89,19 +92,24 @@ def ring_curves(
         ..., _UNFOLD
     ]
     weights /= weights.sum(axis=(1, 2), keepdims=True)
-    return RingCurves(log_curves[:, _UNFOLD], np.ascontiguousarray(weights.swapaxes(0, 1)))
+    return RingCurves(
+        log_curves[:, _UNFOLD], np.ascontiguousarray(weights.swapaxes(0, 1)), spacing == ROUGH
+    )
 
 
 class RingEvidence(Evidence):
     """Its cost and its error both follow from the spacing of the rings."""
 
-    spacing = FINE
+    spacing, settled = FINE, False
+
+    def for_sums(self) -> Evidence:
+        return self.with_(spacing=_SUMMED, settled=True)
 
     def near(self) -> Evidence:
-        return self.with_(spacing=NEAR)
+        return self if self.settled else self.with_(spacing=NEAR)
 
-    def rough(self) -> Evidence:
-        return self.with_(spacing=ROUGH)
+    def rough(self) -> Evidence | None:
+        return None if self.settled else self.with_(spacing=ROUGH)
 
 
 class VectorEvidence(RingEvidence):

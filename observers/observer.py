@@ -10,10 +10,11 @@ from likelihoods import Bank, BankOptions
 from likelihoods.evidence import Changes, Evidence, Source
 from likelihoods.supply import banks_for, matching_banks
 from motionsim import InputError
+from motionsim._support.errors import unknown
 from motionsim.circular import BINS, Array
 from motionsim.parallel import one_blas_thread
 from observers.pipeline.structure import Structure
-from observers.prediction.design import Design, stimuli_of
+from observers.prediction.design import Design, columns_of, stimuli_of
 from observers.prediction.predictor import Predictor, predictor_for
 from observers.prediction.simulation import simulate_responses
 from observers.prediction.values import Parameters, assigned, resolve
@@ -151,8 +152,20 @@ class Observer:
         evidence = self.with_bank(trials)._evidence_of(self.structure.source)
         for rows, own, given, per in assigned(self.structure, trials, parameters):
             design = Design(self.structure, own, per | self.per, responses=responses)
+            self._check_per(design, per)
             values, unit = resolve(design, given)
             yield rows, predictor_for(design, evidence.with_unit(unit)), values
+
+    def _check_per(self, design: Design, of_table: dict[str, str]) -> None:
+        for name in self.per.keys() - design.columns.keys():
+            raise unknown("parameter", name, design.columns)
+        for each in design.parameters:
+            stated = columns_of(each, design.trials, self.per | of_table)
+            if stated != design.columns[each.name]:
+                raise InputError(
+                    f"The parameters give {each.name} for each {', '.join(stated) or 'subject'}, "
+                    f"but the observer has per={self.per}. Leave that out, or fit again with it."
+                )
 
     @one_blas_thread()
     def predict(self, trials: Trials, parameters: Parameters | None = None) -> Array:

@@ -32,6 +32,8 @@ class ReadOut:
     """Whether turning the prior and the stimulus together only turns the percept."""
     mirrors: bool = True
     """The same for mirroring them."""
+    smooth: bool = False
+    """Whether its distribution changes smoothly with the strength of the evidence."""
 
     @classmethod
     def of_posterior(cls, statistic: Statistic) -> "ReadOut":
@@ -71,13 +73,13 @@ def _prior(curves: Curves, queries: Queries) -> Array:
     return np.exp(queries.log_priors)[queries.priors]
 
 
-likelihood_peak = ReadOut(_peak, uses_prior=None)
+likelihood_peak = ReadOut(_peak, uses_prior=None, smooth=True)
 """The direction at which the likelihood peaks."""
 posterior_mode = ReadOut(_mode)
 """The direction at which the posterior peaks."""
 posterior_mean = ReadOut(_mean)
 """The posterior's circular mean."""
-posterior_sample = ReadOut(_sample)
+posterior_sample = ReadOut(_sample, smooth=True)
 """A draw from the posterior."""
 prior_sample = ReadOut(_prior, uses_evidence=False)
 """A draw from the prior, whatever the stimulus."""

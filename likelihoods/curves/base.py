@@ -33,7 +33,8 @@ class Queries(NamedTuple):
 
     def part(self, rows: slice) -> "Queries":
         """Some of the queries, with only the priors that they use."""
-        used, priors = np.unique(self.priors[rows], return_inverse=True)
+        used = np.bincount(self.priors[rows], minlength=len(self.log_priors)) > 0
+        priors = used.cumsum()[self.priors[rows]] - 1
         return Queries(self.log_priors[used], priors, self.stimuli[rows], self.directions[rows])
 
 

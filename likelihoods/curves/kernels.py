@@ -8,7 +8,7 @@ import numpy as np
 from numpy import uint64
 
 from motionsim._support.jit import kernel
-from motionsim.circular import BINS, Array
+from motionsim.circular import BINS, COS, SIN, Array
 
 _BLOCK = 512  # curves at once, to stay in cache
 _JUMP = 3.0  # degrees between neighbours' modes that mark separate peaks
@@ -53,8 +53,7 @@ def resultants(
 ) -> tuple[Array, Array]:
     """Posterior resultants (prior, curve) as y and x, each at an arbitrary scale."""
     rows, bins = log_priors.shape
-    turns = np.arange(bins) * (2 * np.pi / bins)
-    cos, sin = np.cos(turns), np.sin(turns)
+    cos, sin = COS[:: BINS // bins], SIN[:: BINS // bins]
     priors = np.exp(log_priors)
     ys, xs = np.zeros((rows, count)), np.zeros((rows, count))
     heights = np.empty(bins)
@@ -94,6 +93,27 @@ def resultants(
 
 
 @kernel
+def ring_modes(flats: Array, stride: int, count: int, log_priors: Array) -> Array:
+    """`modes` for each row of `flats`."""
+    angles = np.empty((len(flats), len(log_priors), count))
+    for ring in range(len(flats)):
+        angles[ring] = modes(flats[ring], stride, count, log_priors)
+    return angles
+
+
+@kernel
+def ring_resultants(
+    flats: Array, log_flats: Array, stride: int, count: int, log_priors: Array, underflow: float
+) -> Array:
+    """`resultants` for each row of `flats`."""
+    both = np.empty((2, len(flats), len(log_priors), count))
+    for ring in range(len(flats)):
+        y, x = resultants(flats[ring], log_flats[ring], stride, count, log_priors, underflow)
+        both[0, ring], both[1, ring] = y, x
+    return both
+
+
+@kernel
 def warp(curve: Array, first: Array, taps: Array) -> Array:
     """Row `b` is the curve turned by a fraction: Σ taps[t, b]·curve[e − first[b] − t]."""
     doubled, flat = np.concatenate((curve, curve)), np.zeros(BINS * BINS)
@@ -129,20 +149,23 @@ def _add(masses: Array, angle: float, mass: float) -> None:
 
 @kernel
 def share_jumps(
-    flat: Array, stride: int, log_priors: Array, angles: Array, priors: Array, weights: Array,
+    flats: Array, stride: int, log_priors: Array, angles: Array, priors: Array, weights: Array,
     patterns: Array, turns: Array, masses: Array,
 ) -> None:  # fmt: skip
     """Where the mode jumps between two peaks, split that bin of evidence at the crossing.
 
     Otherwise the bin would flip whole as parameters change, and the fit would be a staircase.
+    `flats`, `angles`, `weights` and `patterns` have an entry for each ring.
     """
-    for which in range(len(log_priors)):
-        prior = log_priors[which]
-        for curve in range(BINS):
-            following = curve + 1 if curve + 1 < BINS else 0
-            here, there = angles[which, curve], angles[which, following]
-            if not _JUMP < abs(there - here) < BINS - _JUMP:
+    count = angles.shape[2]
+    step = BINS // count
+    for ring, which in np.ndindex(angles.shape[:2]):
+        flat, prior, own = flats[ring], log_priors[which], angles[ring, which]
+        for at in range(count):
+            here, there = own[at], own[at + 1 if at + 1 < count else 0]
+            if not _JUMP * step < abs(there - here) % BINS < BINS - _JUMP * step:
                 continue
+            curve, following = at * step, (at + 1) * step % BINS
             lead = _height(flat, stride, prior, curve, here)
             lead -= _height(flat, stride, prior, curve, there)
             lag = _height(flat, stride, prior, following, there)
@@ -152,10 +175,10 @@ def share_jumps(
             crossing = min(max(lead / (lead + lag), 0.0), 1.0)
             split = curve if crossing < 0.5 else following
             for row in range(len(priors)):
-                if priors[row] == which and patterns[row] >= 0:
-                    moved = (0.5 - crossing) * weights[patterns[row], (split - turns[row]) % BINS]
-                    _add(masses[row], there, moved)
-                    _add(masses[row], here, -moved)
+                if priors[row] == which and patterns[ring, row] >= 0:
+                    mass = step * weights[ring, patterns[ring, row], (split - turns[row]) % BINS]
+                    _add(masses[row], there, (0.5 - crossing) * mass)
+                    _add(masses[row], here, (crossing - 0.5) * mass)
 
 
 @kernel
@@ -187,84 +210,3 @@ def deposit(
                 part = mass * share[curve]
                 flat[start + lower[curve]] += mass - part
                 flat[start + upper[curve]] += part
-
-
-@kernel
-def _gaps(angles: Array) -> Array:
-    """(prior, ring + 3, evidence): the turn from each ring to the next, two more at either end."""
-    rings = len(angles)
-    gaps = np.empty((angles.shape[1], rings + 3, BINS))
-    for prior in range(angles.shape[1]):
-        for place in range(rings + 3):
-            ring = min(max(place - 2, 0), rings - 2)
-            inner, outer, gap = angles[ring, prior], angles[ring + 1, prior], gaps[prior, place]
-            for at in range(BINS):
-                turn = outer[at] - inner[at]
-                gap[at] = turn - BINS * np.rint(turn * (1 / BINS))
-    return gaps
-
-
-@kernel
-def _reach(behind: float, gap: float, beyond: float, limit: float) -> float:
-    """How much of the gap to the next ring a ring covers. The next ring covers the rest."""
-    first, second = gap - behind, beyond - gap
-    bend = max(min(first, second), 0.0) + min(max(first, second), 0.0)
-    most = limit * max(abs(behind), abs(beyond))
-    return min(max(gap / 2 - bend * (5 / 24), -most), most)
-
-
-@kernel
-def smear(
-    angles: Array, priors: Array, weights: Array, patterns: Array, turns: Array, jumps: bool,
-    masses: Array,
-) -> None:  # fmt: skip
-    """As `deposit`, for angles (ring, prior, evidence), weights (ring, pattern, evidence) and
-    patterns (ring, row), with each mass spread evenly over the angles that its ring stands for.
-
-    Points would leave a ripple for every ring, and a fit would chase the ripples.
-    """
-    # A mode that `jumps` to another peak passes through none of the angles between, so no ring may
-    # reach much further than its neighbours do.
-    gaps, limit = _gaps(angles), 0.6 if jumps else 1.5
-    steps = np.zeros((len(priors), 2 * BINS))  # differences between neighbouring bins
-    places, shares = np.empty((2, BINS), uint64), np.empty((4, BINS))
-    order = np.argsort(priors)
-    for ring in range(len(angles)):
-        prepared = -1
-        for row in order:
-            if patterns[ring, row] < 0:
-                continue
-            if priors[row] != prepared:
-                prepared = priors[row]
-                own, gap = angles[ring, prepared], gaps[prepared, ring : ring + 4]
-                for at in range(BINS):
-                    inward = _reach(gap[2, at], gap[1, at], gap[0, at], limit)
-                    outward = _reach(gap[1, at], gap[2, at], gap[3, at], limit)
-                    width = np.sqrt((outward + inward) ** 2 + 1)
-                    low = own[at] + (outward - inward - width) / 2 + 0.5
-                    low -= BINS * np.floor(low * (1 / BINS))
-                    left, right = np.floor(low), np.floor(low + width)
-                    places[0, at], places[1, at] = np.int32(left), np.int32(right)
-                    shares[1, at], shares[3, at] = (low - left) / width, (right - low) / width - 1
-                    shares[0, at], shares[2, at] = (
-                        1 / width - shares[1, at],
-                        -1 / width - shares[3, at],
-                    )
-            pattern, turn, own_steps = (
-                weights[ring, patterns[ring, row]],
-                uint64(turns[row]),
-                steps[row],
-            )
-            for phase in range(8):  # as in `deposit`
-                for at in range(uint64(phase), uint64(BINS), uint64(8)):
-                    mass = pattern[at - turn if at >= turn else at + uint64(BINS) - turn]
-                    start, stop = places[0, at], places[1, at]
-                    own_steps[start] += mass * shares[0, at]
-                    own_steps[start + uint64(1)] += mass * shares[1, at]
-                    own_steps[stop] += mass * shares[2, at]
-                    own_steps[stop + uint64(1)] += mass * shares[3, at]
-    for row in range(len(priors)):
-        level = 0.0
-        for at in range(2 * BINS):
-            level += steps[row, at]
-            masses[row, at if at < BINS else at - BINS] += level

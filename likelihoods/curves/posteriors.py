@@ -37,7 +37,7 @@ def sharpness(log_curves: Array) -> Array:
     return np.abs(np.diff(log_curves, 2, axis=-1)).max(axis=-1)
 
 
-def widest_step(curvature: Array) -> Array:
+def widest_step(curvature: Array | float) -> Array:
     """The widest spacing of bins within half the standard deviation of a peak this sharp.
 
     A sum over every such bin is the full sum to many digits, as for any smooth periodic curve.

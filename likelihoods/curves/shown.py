@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from likelihoods.curves.base import Curves, Queries, Read
-from likelihoods.curves.grid import ShiftedCurves
+from likelihoods.curves.shifts import ShiftedCurves
 from motionsim._support.jit import kernel
 from motionsim.circular import BINS, COS, SIN, Array
 
@@ -80,7 +80,7 @@ class _SomeTrials(ShiftedCurves):
             return super()._peaks
         return _weights(*self._trials, self._lengths[:1], COS, SIN)[0]
 
-    def _step(self, flat: Array, curvature: float = 0) -> int:
+    def _step(self, curvature: float = 0, share: float = 1) -> int:
         return 1
 
 

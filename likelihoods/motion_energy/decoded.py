@@ -29,6 +29,7 @@ class DecodedEvidence(BankEvidence):
         self._baselines = {changes: bank.baseline for changes, bank in banks.items()}
         super().__init__(banks)
 
+    @cached(LRUCache(16), lambda self, bank: (bank.checksum, self._noise_levels), Lock())
     def summarise(self, bank: MotionEnergyBank) -> Sequence[Any]:
         bank._check_rotatable()
         counts = bank._histograms(self._noise_levels, GROUPS).astype(np.float32)

@@ -102,14 +102,12 @@ def _alive(clouds: Clouds) -> Clouds:
     )
 
 
-SAMPLES = 20_000
 add_source(
     Source(
         "population",
         PopulationEvidence,
         (NOISE,),
         MotionEnergyBank,
-        SAMPLES,
         reads_dots=True,
         coupled=True,
     )

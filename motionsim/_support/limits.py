@@ -27,6 +27,7 @@ SUBJECTS = Limit(10_000, "subjects", "Check that the subject column is the right
 LEVELS = Limit(400, "values of one parameter in a fit", "Bin the levels, or share it with --per")
 BANKS = Limit(50, "distinct settings of the dots in the trials", "Round or bin those columns")
 CONDITIONS = Limit(5_000, "pairings of coherence and prior for one subject", "Bin the levels")
+RING_VALUES = Limit(250_000, "rings of evidence × stimuli", "Round the coherences")
 COHERENCES = Limit(100, "coherences in a bank", "Bin the levels")
 SAMPLES = Limit(10_000_000, "stimuli in a bank", "Ask for fewer samples or coherences")
 RESPONSES = Limit(2_000_000_000, "filter responses in a bank", "Ask for fewer samples or filters")

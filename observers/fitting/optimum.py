@@ -14,7 +14,7 @@ from observers.fitting.derivative_free import by_cma, by_nelder_mead
 from observers.fitting.options import FitOptions
 from observers.fitting.problem import Problem
 from observers.fitting.record import Fit, key_of_value
-from observers.fitting.refine import refine
+from observers.fitting.refine import climb_directly, refine
 from observers.fitting.space import Space
 from observers.fitting.starts import spread_starts
 from observers.fitting.uncertainty import fitted_values, overall_precision, with_errors
@@ -55,7 +55,7 @@ def maximise(task: Task, simpler_fits: Sequence[Fit]) -> Fit:
         found = _search(problem, [start for own in nested for start in own], task)
         best, converged = _polish(problem, found, [own[0] for own in nested])
 
-    agreeing = max((point.value for point in found), default=0) - search.SAME_OPTIMUM
+    agreeing = max((point.value for point in found), default=0) - problem.same
     fit = Fit(
         n_trials=len(task.trials),
         log_likelihood=problem.exact.log_likelihood(space.values(best)),
@@ -79,7 +79,9 @@ def maximise(task: Task, simpler_fits: Sequence[Fit]) -> Fit:
 def _search(problem: Problem, nested: list[Array], task: Task) -> list[Point]:
     guide, space, options = problem.guide, problem.space, task.options
     generator = np.random.default_rng(options.seed)
-    count = ceil(options.starts * task.structure.effort)
+    count = patience = ceil(options.starts * task.structure.effort)
+    if task.structure.refines:
+        patience //= 2
     guide = guide.within(space.lower, space.upper_with(KAPPA_MOTOR, _SEARCHED_KAPPA_MOTOR))
     starts = [
         start.clip(max=guide.upper) for start in nested + spread_starts(space, count, generator)
@@ -88,13 +90,21 @@ def _search(problem: Problem, nested: list[Array], task: Task) -> list[Point]:
         return by_cma(guide, starts, generator)
     if options.optimizer == "nelder-mead":
         return by_nelder_mead(guide, starts)
-    return search.by_gradient(guide, starts, count, generator)
+    return search.by_gradient(guide, starts, patience, generator, problem.same)
 
 
 def _polish(problem: Problem, found: list[Point], simpler: list[Array]) -> tuple[Array, bool]:
     """The best position, which is not below any simpler observer's, and whether it converged."""
     guide = problem.guide
     floors = [Point(guide.value(position), position) for position in simpler]
+    if problem.refining and not guide.predictor.evidence.tabulated:  # its cusps are only ripples
+        top = refine(
+            problem.refining, guide, sorted(found, key=lambda point: -point.value), simpler
+        )
+        again = climb_directly(problem.refining, top.position)
+        return problem.exact_best(
+            again.position, simpler
+        ), again.value - top.value < search.SAME_OPTIMUM
     top, converged = search.settle(guide, search.highest(found))
     if any(floor.value > top.value for floor in floors):
         top, converged = search.settle(guide, search.highest(floors))

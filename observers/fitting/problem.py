@@ -12,6 +12,7 @@ from observers.prediction.design import Design
 from observers.prediction.predictor import predictor_for
 from observers.prediction.shortcuts import SearchModel, TableModel
 
+_RIPPLE = 2.0  # nats, on a few rings
 _SAMPLED_NUDGE = 0.01  # wide enough that single samples changing bins do not set the gradient
 
 
@@ -19,11 +20,14 @@ class Problem:
     """`guide` is searched. If that is only rough, the optimum is climbed again on `refining`."""
 
     def __init__(self, design: Design, evidence: Evidence, space: Space) -> None:
-        self.space = space
+        self.space, evidence = space, design.structure.fine_enough(evidence)
         self.direct = predictor_for(design, evidence.near(), SearchModel)
         self.exact = predictor_for(design, evidence)
         self.guide, self.refining = Objective(self.direct, space), None
+        self.same = SAME_OPTIMUM
+        """Nats within which two of the guide's optima are one."""
         if rough := evidence.rough():
+            self.same = SAME_OPTIMUM if rough.tabulated else _RIPPLE
             kind = TableModel if rough.tabulated else SearchModel
             self.guide = Objective(predictor_for(design, rough, kind), space)
             self.refining = Objective(self.direct, space, _SAMPLED_NUDGE)
@@ -37,7 +41,7 @@ class Problem:
             searched = self.direct.log_likelihood(self.space.values(position))
             if abs(searched - own.value(position)) > SAME_OPTIMUM:
                 position = climb_directly(own, position).position
-        elif evidence is self.exact.evidence:
+        elif not self.refining or self.guide.predictor.evidence.tabulated:
             return position
         return max(
             [position, *simpler],

@@ -17,16 +17,23 @@ _CONVERGED = 0.02  # nats that a step from a converged fit may still gain
 
 
 def by_gradient(
-    objective: Objective, starts: list[Array], patience: int, generator: np.random.Generator
+    objective: Objective,
+    starts: list[Array],
+    patience: int,
+    generator: np.random.Generator,
+    same: float,
 ) -> list[Point]:
-    """Climb from each start. If they disagree, keep trying until `patience` tries gain nothing."""
+    """Climb from each start. If they disagree, keep trying until `patience` tries gain nothing.
+
+    Optima within `same` nats are taken to be one.
+    """
     found: list[Point] = []
     tops: list[Point] = []
 
     def gain_from(start: Array) -> float:
         best = max((point.value for point in tops), default=-np.inf)
-        found.append(climb(objective, start, _CLIMB_TOLERANCE, known=tops))
-        if all(abs(found[-1].value - top.value) > SAME_OPTIMUM for top in tops):
+        found.append(climb(objective, start, _CLIMB_TOLERANCE * same / SAME_OPTIMUM, known=tops))
+        if all(abs(found[-1].value - top.value) > same for top in tops):
             tops.append(found[-1])
         return found[-1].value - best
 
@@ -35,7 +42,7 @@ def by_gradient(
     failures, further = 0, _further_starts(objective, found, generator)
     # Many optima of nearly equal height suggest that there are more.
     while len(tops) > 1 and failures < patience + 2 * min(_rivals(tops), patience):
-        failures = 0 if gain_from(next(further)) > SAME_OPTIMUM else failures + 1
+        failures = 0 if gain_from(next(further)) > same else failures + 1
     return found
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from likelihoods import Parameter
 from motionsim import InputError
+from motionsim._support.jit import kernel
 from motionsim.circular import BINS, DEGREES, Array, von_mises
 from observers.pipeline.modifiers import Modifier, add_modifier, needs_directions, needs_prior
 from observers.trials import Trials
@@ -55,12 +56,19 @@ class Situation:
 
 def cumulative(masses: Array, angle: Array) -> Array:
     """The mass from −½ up to each angle: linear within bins, and continued around the circle."""
-    position = (angle + 0.5) / BINS
-    turns = np.floor(position)
-    within = (position - turns) * BINS
-    bins = np.minimum(within.astype(np.intp), BINS - 1)
-    totals = np.cumsum(masses)
-    return turns * totals[-1] + totals[bins] - (bins + 1 - within) * masses[bins]
+    flat = np.asarray(angle, float).ravel()
+    return _cumulative(masses, flat).reshape(np.shape(angle))
+
+
+@kernel
+def _cumulative(masses: Array, angles: Array) -> Array:
+    totals, found = np.cumsum(masses), np.empty(len(angles))
+    for at, angle in enumerate(angles):
+        turns = np.floor((angle + 0.5) * (1 / BINS))
+        within = angle + 0.5 - turns * BINS
+        place = np.uint64(min(max(int(within), 0), BINS - 1))
+        found[at] = turns * totals[-1] + totals[place] - (place + 1 - within) * masses[place]
+    return found
 
 
 def with_lapses(chances: Array, guess: Array | float, lapse: float) -> Array:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from likelihoods import Parameter
-from likelihoods.evidence import SOURCES, Source
+from likelihoods.evidence import SOURCES, Evidence, Source
 from likelihoods.formulas import VON_MISES, FormulaEvidence
 from motionsim._support.errors import InputError, unknown
 from observers.pipeline.modifiers import (
@@ -46,6 +46,8 @@ class Structure:
         for word in words:
             if word not in of_sources and word not in MODIFIERS:
                 raise unknown("modifier", word, [*of_sources, *MODIFIERS])
+            if word in of_sources and word in MODIFIERS:
+                raise InputError(f'"{word}" names both a source and a modifier; rename yours.')
         named = (MODIFIERS[word] for word in MODIFIERS if word in words)
         modifiers = tuple(sorted(named, key=lambda modifier: STAGES.index(modifier.stage)))
         try:
@@ -117,7 +119,13 @@ class Structure:
     def effort(self) -> float:
         """How many spread-out starts it needs, as a multiple of the usual count."""
         late = [each.effort for each in self.modifiers if each.stage in _LATE_STAGES]
-        return max(late or [each.effort for each in self.modifiers], default=1)
+        efforts = late or [each.effort for each in self.modifiers]
+        return max(efforts, default=1) * (0.5 if self.source.coupled else 1)  # rings smooth cusps
+
+    @property
+    def refines(self) -> bool:
+        """Whether it only adds to the report of a simpler observer that had a whole search."""
+        return any(each.stage in _LATE_STAGES for each in self.modifiers)
 
     @property
     def is_built_in(self) -> bool:
@@ -131,6 +139,11 @@ class Structure:
         homes = {each.__module__.partition(".")[0] for each in functions}
         ours = homes <= {"likelihoods", "observers"} and functions[1] is not FormulaEvidence
         return ours and all(other.is_built_in for other, _ in self.nested())
+
+    def fine_enough(self, evidence: Evidence) -> Evidence:
+        """The cheapest form of the evidence that is exact for these read-outs."""
+        smooth = all(each.smooth for each in self.rule.read_outs if each.uses_evidence)
+        return evidence.for_sums() if smooth else evidence
 
     def nested(self) -> list[tuple["Structure", list[Values]]]:
         """Simpler observers to fit first. With each come the values that make this one equal to

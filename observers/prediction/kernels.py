@@ -18,25 +18,27 @@ def between(
     A case blends `masses[rows]`, mirrored by `signs` and turned by `turns`, with `weights`; each
     is (alternative, case).
     """
-    totals = np.zeros(low.shape)
-    for case in range(low.shape[1]):
-        for alternative in range(len(rows)):
-            row, turn = masses[rows[alternative, case]], turns[alternative, case]
-            for interval in range(len(low)):
-                start = 0.5 + (
-                    low[interval, case] - turn
-                    if signs[alternative, case] > 0
-                    else turn - high[interval, case]
-                )
-                left = high[interval, case] - low[interval, case]
-                if not (0 < left < 2 * BINS and abs(start) < 1e9):
-                    continue
-                floor = np.floor(start)
-                at, room, total = int(floor) % BINS, 1 - (start - floor), 0.0
-                while left > room:
-                    total += room * row[at]
-                    at, left, room = at + 1 if at + 1 < BINS else 0, left - room, 1.0
-                totals[interval, case] += weights[alternative, case] * (total + left * row[at])
+    totals, flat = np.zeros(low.shape), masses.ravel()
+    for interval, alternative in np.ndindex(len(low), len(rows)):
+        lows, highs, out = low[interval], high[interval], totals[interval]
+        own, sign, turn, weight = (
+            rows[alternative],
+            signs[alternative],
+            turns[alternative],
+            weights[alternative],
+        )
+        for case in range(uint64(len(out))):
+            start = 0.5 + (lows[case] - turn[case] if sign[case] > 0 else turn[case] - highs[case])
+            start, left = start - BINS * np.floor(start * (1 / BINS)), highs[case] - lows[case]
+            if not (0 < left < 2 * BINS and 0 <= start <= BINS):
+                continue
+            at, row = min(int(start), BINS - 1), uint64(own[case] * BINS)
+            room, total = at + 1 - start, 0.0
+            while left > 0:
+                for _ in range(3):  # most intervals end within three bins, with no branch to miss
+                    total += min(room, left) * flat[row + uint64(at)]
+                    at, left, room = at + 1 if at + 1 < BINS else 0, max(left - room, 0.0), 1.0
+            out[case] += weight[case] * total
     return totals
 
 

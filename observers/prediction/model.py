@@ -25,6 +25,8 @@ POINT_KAPPA = 1e9  # puts all of a prior's mass on its mean
 class Model:
     """Each method is one stage, and calls those above it. Results are for every case."""
 
+    convolve = staticmethod(convolve)
+
     def __init__(self, structure: Structure, evidence: Evidence, cases: Cases) -> None:
         self.structure, self.evidence, self.cases = structure, evidence, cases
         self.stimuli, self.shares, self.nodes = stimulus_blend(evidence, cases)
@@ -116,7 +118,7 @@ class Model:
         percepts = self.percepts(values, read_out)
         if self.structure.has_choices:
             return percepts
-        return convolve(percepts, von_mises(0, values["kappa_motor"]))
+        return self.convolve(percepts, von_mises(0, values["kappa_motor"]))
 
     def weights(self, values: Values, read_out: ReadOut) -> Array:
         return self.layouts[read_out].weights(values)
@@ -125,9 +127,7 @@ class Model:
         """The chance that one read-out, with motor noise, lands between two angles."""
         layout = self.layouts[read_out]
         shape = np.broadcast_shapes(low.shape, high.shape, self.cases.low.shape)
-        ends = (
-            np.broadcast_to(end, shape).reshape(-1, shape[-1]).astype(float) for end in (low, high)
-        )
+        ends = (np.add(end, np.zeros(shape)).reshape(-1, shape[-1]) for end in (low, high))
         rows = self.blurred(values, read_out), layout.rows, layout.signs, layout.turns
         return between(*rows, self.weights(values, read_out), *ends).reshape(shape)
 

@@ -25,7 +25,8 @@ class Predictor:
     """
 
     def __init__(self, design: Design, evidence: Evidence, kind: type[QuickModel]) -> None:
-        self.design, self.evidence = design, evidence
+        self.design = design
+        self.evidence = evidence = design.structure.fine_enough(evidence)
         self.models = [kind(design.structure, evidence, part.cases) for part in design.parts]
         self.term_of_trial = design.case_of_trial
         self.counts = np.bincount(self.term_of_trial).astype(float)

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebpts2, chebvander
+from scipy import fft
 
 from likelihoods.curves import Queries
 from likelihoods.curves.base import concentration
@@ -83,6 +84,11 @@ class QuickModel(Model):
 
 class SearchModel(QuickModel):
     """With learning every trial has its own prior, so this interpolates between a few strengths."""
+
+    @staticmethod
+    def convolve(masses: Array, kernel: Array) -> Array:
+        """Lapses drown the rounding errors that a transform leaves in the tails."""
+        return fft.irfft(fft.rfft(masses) * fft.rfft(kernel).real, BINS)
 
     def blends(self, read_out: ReadOut) -> list[Blend]:
         strength, *others = super().blends(read_out)

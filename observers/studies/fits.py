@@ -143,7 +143,7 @@ def prepared(
     check_banks(observers, trials, banks)
     ready = [observer.with_bank(trials, banks) for observer in observers]
     for observer in ready:
-        names = {parameter.name for parameter in observer.structure.parameters}
+        names = {each.name for each in observer.structure.suited_to(trials).parameters}
         observer.per = {
             name: per for name, per in options.per.items() if name in names
         } | observer.per

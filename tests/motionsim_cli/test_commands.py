@@ -111,7 +111,7 @@ def test_reproduce_writes_both_papers_analyses(command, trials, tmp_path):
     trials.where(trials.table["trial"] < 60).save(tmp_path / "trials.csv")
     command("reproduce", "trials.csv", "--samples", 100, "--starts", 1, "--out", "out")
     tables = {path.stem: pd.read_csv(path) for path in (tmp_path / "out").glob("*.csv")}
-    assert len(tables["fits"]) == len(tables["paper_comparison"]) == 19
+    assert len(tables["fits"]) == len(tables["paper_comparison"]) == 19 + 2
     assert tables["chan"]["n_parameters"].tolist() == [36, 36, 48]
     assert len(tables["chan_switching"]) == 12 and len(tables["prior_widths"]) == 8
 

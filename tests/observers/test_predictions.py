@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from likelihoods import motion_energy_bank, per_dot_bank
+from likelihoods.evidence import SOURCES
 from motionsim import InputError
 from motionsim.circular import difference
 from observers import Observer, Parameter, ReadOut, prior_modifier, read_trials, rule
@@ -188,3 +189,21 @@ def test_predictions_turn_with_the_display(make):
         1:
     ]
     assert np.roll(here, int(difference(250, 17))) == pytest.approx(turned)
+
+
+def test_a_word_cannot_be_both_a_source_and_a_modifier(monkeypatch):
+    monkeypatch.setitem(SOURCES, "tailed", SOURCES["vector"])
+    with pytest.raises(InputError, match="both a source and a modifier"):
+        Observer("bayes-map+tailed")
+
+
+def test_an_observers_own_split_must_agree_with_its_parameters():
+    trials = trials_like({"block": 2})
+    rows = [("kappa_evidence", "", 3, ""), ("kappa_motor", "", 9, ""), ("lapse", "", 0.1, "block")]
+    table = pd.DataFrame(rows, columns=["parameter", "condition", "value", "per"])
+    for per, message in (
+        ({"lapse": "prior"}, "lapse for each"),
+        ({"laps": "prior"}, "Did you mean"),
+    ):
+        with pytest.raises(InputError, match=message):
+            Observer("sensory", per=per).predict(trials, table)
