@@ -10,7 +10,14 @@ from likelihoods import motion_energy_bank, per_dot_bank
 from motionsim import DotField, Grating, dot_energy, movie_energy, render
 from observers import PUBLISHED, Observer, fit, paper_design, read_trials, recover, sweep
 
-_NEW = "switching+per-dot", "bayes-sampling+per-dot", "bayes-mean+motion-energy+noise"
+_NEW = (
+    "switching+per-dot",
+    "bayes-sampling+per-dot",
+    "bayes-mean+motion-energy+noise",
+    *(f"{rule}+population" for rule in ("switching", "bayes-mean", "switching-posterior")),
+    *(f"switching+{word}" for word in ("opposite", "serial", "bias", "repeat", "states")),
+    "switching-posterior+population+bias+repeat+states",
+)
 _ON_OTHER_DESIGN = (
     "sensory",
     "switching",
