@@ -14,7 +14,7 @@ from observers.fitting.derivative_free import by_cma, by_nelder_mead
 from observers.fitting.options import FitOptions
 from observers.fitting.problem import Problem
 from observers.fitting.record import Fit, key_of_value
-from observers.fitting.refine import climb_directly, refine
+from observers.fitting.refine import refine, settle_directly
 from observers.fitting.space import Space
 from observers.fitting.starts import spread_starts
 from observers.fitting.uncertainty import fitted_values, overall_precision, with_errors
@@ -98,13 +98,9 @@ def _polish(problem: Problem, found: list[Point], simpler: list[Array]) -> tuple
     guide = problem.guide
     floors = [Point(guide.value(position), position) for position in simpler]
     if problem.refining and not guide.predictor.evidence.tabulated:  # its cusps are only ripples
-        top = refine(
-            problem.refining, guide, sorted(found, key=lambda point: -point.value), simpler
-        )
-        again = climb_directly(problem.refining, top.position)
-        return problem.exact_best(
-            again.position, simpler
-        ), again.value - top.value < search.SAME_OPTIMUM
+        top = refine(problem.refining, guide, sorted(found, key=lambda p: -p.value), simpler)
+        top, converged = settle_directly(problem.refining, top)
+        return problem.exact_best(top.position, simpler), converged
     top, converged = search.settle(guide, search.highest(found))
     if any(floor.value > top.value for floor in floors):
         top, converged = search.settle(guide, search.highest(floors))

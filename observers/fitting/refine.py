@@ -15,6 +15,16 @@ def climb_directly(objective: Objective, start: Array) -> Point:
     return climb(objective, start, tolerance=0.03, steps=20)
 
 
+def settle_directly(objective: Objective, point: Point) -> tuple[Point, bool]:
+    """Climb again until that gains nothing, and say whether it came to that."""
+    for _ in range(6):
+        top = climb_directly(objective, point.position)
+        if top.value - point.value < search.SAME_OPTIMUM:
+            return top, True
+        point = top
+    return point, False
+
+
 def refine(
     objective: Objective, guide: Objective, found: list[Point], simpler: list[Array]
 ) -> Point:
