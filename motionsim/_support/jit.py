@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from llvmlite import ir
-from numba import njit, types
+from numba import njit
 from numba.extending import intrinsic
 
 from motionsim._support.cache import PACKAGES, code_digest
@@ -62,27 +62,6 @@ def _count_bits(context: Any, word: Any) -> Any:
     return word(word), lambda _context, builder, _signature, values: builder.ctpop(values[0])
 
 
-def _add_four(context: Any, target: Any, to: Any, source: Any, at: Any, scale: Any) -> Any:
-    """target[to:to + 4] += scale * source[at:at + 4] on float32, as one vector operation."""
-    four = ir.VectorType(ir.FloatType(), 4)
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        def address(argument: int) -> Any:
-            array = context.make_array(signature.args[argument])(context, builder, values[argument])
-            return builder.bitcast(
-                builder.gep(array.data, [values[argument + 1]]), four.as_pointer()
-            )
-
-        scales = ir.Constant(four, None)
-        for lane in range(4):
-            scales = builder.insert_element(scales, values[4], ir.IntType(32)(lane))
-        scaled = builder.fmul(scales, builder.load(address(2), align=4), flags=["contract"])
-        total = builder.fadd(builder.load(address(0), align=4), scaled, flags=["contract"])
-        builder.store(total, address(0), align=4)
-
-    return types.none(target, types.intp, source, types.intp, types.float32), emit
-
-
 def _trailing_zeros(context: Any, word: Any) -> Any:
     def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         return builder.cttz(values[0], ir.IntType(1)(1))
@@ -92,4 +71,3 @@ def _trailing_zeros(context: Any, word: Any) -> Any:
 
 trailing_zeros: Any = intrinsic(_trailing_zeros)
 count_bits: Any = intrinsic(_count_bits)
-add_four: Any = intrinsic(_add_four)

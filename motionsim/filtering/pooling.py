@@ -4,23 +4,28 @@ Movies and dots both come through here. Only frequencies that the filters pass a
 the half plane fx ≥ 0, at a spacing fine enough that nothing wraps round.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from math import ceil
+from threading import Lock
 
 import numpy as np
+from cachetools import LRUCache, cached
 from scipy.special import j1
 
 from motionsim._support import limits
 from motionsim.circular import Array
 from motionsim.filtering.filters import FilterBank
+from motionsim.filtering.fourier import HalfPlane
 from motionsim.filtering.kernels.rectify import rectify
 from motionsim.filtering.profiles import fingerprint
 from motionsim.filtering.spatial import SpatialPair
 from motionsim.filtering.temporal import top_gains
 
 _DIRECT_MOST = 2_000_000  # entries up to which one matrix beats two passes for each filter
+_FEW_PIXELS = 1_600
+_KEPT_VALUES = 20_000_000  # in all the filters that are kept laid out
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,10 @@ class Lattice:
     rim: float = 0.0
     """Degrees to add to `extent` for the aperture that tiles fill, which dots overhang."""
 
+    @property
+    def pixels(self) -> int:
+        return self.rows * self.columns
+
     def transfer(self, fx: Array, fy: Array) -> Array:
         """What turns the pixels' Fourier sum into the stimulus's spectrum."""
         blur = (np.sinc(fx * self.pitch) * np.sinc(fy * self.pitch)) ** self.blur_order
@@ -59,6 +68,11 @@ def _waves(places: Array, frequencies: Array) -> Array:
     return np.exp(2j * np.pi * np.outer(places, frequencies)).astype(np.complex64)
 
 
+def _on_parts(matrix: Array) -> Array:
+    """A complex matrix as a real one that gives all the real parts, and then the imaginary."""
+    return np.hstack([matrix.real, matrix.imag])
+
+
 def _tiles(filters: FilterBank, lattice: Lattice) -> tuple[Array, Array, Array]:
     """Heights and widths of the receptive fields' centres, and the weight of each in the pool.
 
@@ -74,7 +88,7 @@ def _tiles(filters: FilterBank, lattice: Lattice) -> tuple[Array, Array, Array]:
     return y, x, np.clip(0.5 + (1 - np.hypot(y[:, None] / radii[0], x / radii[1])) / fade, 0, 1)
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=256)
 def _spatial(filters: FilterBank, _profile: str) -> tuple[list[SpatialPair], float]:
     pairs = [SpatialPair(filters, peak) for peak in filters.spatial_frequencies]
     lost = 2e-4 if filters.pooling == "full" else 2e-6  # fewer positions average out less error
@@ -90,7 +104,7 @@ class Pooling:
     """Responses are (…, direction, spatial frequency, temporal frequency)."""
 
     def __init__(self, filters: FilterBank, lattice: Lattice, frame_rate: float) -> None:
-        self.filters = filters
+        self.filters, self.lattice = filters, lattice
         self._pairs, _ = _spatial(filters, fingerprint(filters))
         self._paired = filters.directions % 2 == 0
         self._directions = filters.preferred_directions[: filters.directions // (1 + self._paired)]
@@ -109,9 +123,10 @@ class Pooling:
         fx = np.arange(int(band * width) + 1) / width
         self.frequencies = fx.size * fy.size
         count = len(self._directions) * len(filters.spatial_frequencies)
-        limits.FILTER_VALUES.check(self.frequencies * count * 4)
-        self._to_fx = _waves(_centred(lattice.columns, lattice.pitch), -fx).view(np.float32)
-        self._to_fy = _waves(-fy, -_centred(lattice.rows, lattice.pitch))  # row 0 is on top
+        self.values = self.frequencies * count * 4
+        limits.FILTER_VALUES.check(self.values)
+        x, y = (_centred(count, lattice.pitch) for count in (lattice.columns, lattice.rows))
+        self.spectra: Callable[[Array], Array] = HalfPlane(x, -y, fx, fy)  # row 0 is on top
 
         both_fx = np.concatenate([-fx[:0:-1], fx])
         gains = np.array(
@@ -163,17 +178,35 @@ class Pooling:
         self._inside = np.flatnonzero(weights)
         self._weights = weights.ravel()[self._inside].astype(np.float32)
         self._gains = (gains * self._cell).astype(np.float32)
-        self._to_y, self._to_x = _waves(y, fy), _waves(fx, x)
+        self._grid, self._to_y, to_x = weights.shape, _waves(y, fy), _waves(fx, x)
+        self._to_x = _on_parts(np.stack([to_x, 1j * to_x], axis=1).reshape(-1, x.size))
         self._direct = None
         if self.frequencies * len(gains) * self._inside.size <= _DIRECT_MOST:
             rows, columns = np.unravel_index(self._inside, weights.shape)
-            waves = self._to_y.T[:, None, None, rows] * self._to_x[None, :, None, columns]
+            waves = self._to_y.T[:, None, None, rows] * to_x[None, :, None, columns]
             fields = self._gains.transpose(1, 2, 0)[..., None] * waves
             zero = fx.size // 2
             fields[:, zero] /= 2
             ahead, behind = fields[:, zero:], fields[::-1, zero::-1]
-            by_part = np.stack([ahead + behind, 1j * (ahead - behind)], axis=2)
-            self._direct = by_part.reshape(2 * self.frequencies, -1).copy().view(np.float32)
+            by_part = np.reshape(
+                [ahead + behind, 1j * (ahead - behind)], (2 * self.frequencies, -1)
+            )
+            self._direct = _on_parts(by_part)
+            self.values += self._direct.size
+            if self._inside.size == 1 and lattice.pixels <= _FEW_PIXELS:
+                self._skip_frequencies(self._direct)
+
+    def _skip_frequencies(self, direct: Array) -> None:
+        """One position's filters span few images, so project onto those in place of waves."""
+        rows, columns = self.lattice.rows, self.lattice.columns
+        pixels = np.eye(rows * columns, dtype=np.float32).reshape(-1, rows, columns)
+        fields = self.spectra(pixels).reshape(len(pixels), -1) @ direct
+        images, sizes, outputs = np.linalg.svd(fields, full_matrices=False)
+        self.frequencies = half = ceil(np.count_nonzero(sizes > 1e-4 * sizes[0]) / 2)
+        basis, self._direct = (images * sizes)[:, : 2 * half].copy(), outputs[: 2 * half]
+        self.spectra = lambda frames: (frames.reshape(-1, len(basis)) @ basis).reshape(
+            *frames.shape[:-2], 2, half
+        )
 
     def _semisaturation(self, frame_rate: float) -> Array:
         gains = np.outer(
@@ -181,31 +214,25 @@ class Pooling:
         )
         return (self.filters.semisaturation * gains / 2) ** (1 if self._amplitude else 2)
 
-    def spectra(self, frames: Array) -> Array:
-        """Float32 frames (…, row, column) as complex (…, frequency)."""
-        rows, columns = frames.shape[-2:]
-        by_fx = (frames.reshape(-1, columns) @ self._to_fx).view(np.complex64)
-        spectra = self._to_fy @ by_fx.reshape(-1, rows, by_fx.shape[-1])
-        return spectra.reshape(*frames.shape[:-2], -1)
-
     def _at_fields(self, spectra: Array) -> Array:
-        """The spatial filters' outputs, as (…, filter × position)."""
-        flat = spectra.reshape(-1, self.frequencies)
+        """The spatial filters' outputs, as (…, real or imaginary, filter × position)."""
         if self._direct is not None:
-            outputs = (flat.view(np.float32) @ self._direct).view(np.complex64)
+            outputs = spectra.reshape(-1, 2 * self.frequencies) @ self._direct
             return outputs.reshape(*spectra.shape[:-1], -1)
+        flat = spectra.reshape(-1, 2, self.frequencies).swapaxes(1, 2).copy().view(np.complex64)
         half = flat.reshape(len(flat), self._gains.shape[1], -1).swapaxes(0, 1)
         whole = np.concatenate([half[::-1, :, :0:-1].conj(), half], axis=-1)  # (fy, image, fx)
-        outputs = np.empty((len(flat), len(self._gains), self._inside.size), np.complex64)
+        outputs = np.empty((len(flat), 2, len(self._gains), *self._grid), np.float32)
         for index, gain in enumerate(self._gains):
             by_y = self._to_y @ (whole * gain[:, None]).reshape(len(gain), -1)
-            fields = by_y.reshape(-1, gain.shape[1]) @ self._to_x
-            fields = fields.reshape(len(by_y), len(flat), -1).swapaxes(0, 1)
-            outputs[:, index] = fields.reshape(len(flat), -1)[:, self._inside]
+            fields = by_y.reshape(-1, gain.shape[1]).view(np.float32) @ self._to_x
+            outputs[:, :, index] = fields.reshape(len(by_y), len(flat), 2, -1).transpose(1, 2, 0, 3)
+        if len(self._inside) < outputs[0, 0, 0].size:
+            outputs = outputs.reshape(*outputs.shape[:3], -1).take(self._inside, axis=-1)
         return outputs.reshape(*spectra.shape[:-1], -1)
 
     def pool(self, spectra: Array, mix: Array, summed: bool) -> tuple[Array, Array]:
-        """Responses (sample, time, …) to spectra (sample, rank, frequency), and their opposites."""
+        """Responses (sample, time, …) to spectra (sample, rank, …), and their opposites."""
         if self.parseval:
             power = rectify(spectra, mix, summed)
             pooled = power.reshape(-1, 2 * self.frequencies) @ self._weights
@@ -235,8 +262,8 @@ class Pooling:
         few = np.linalg.qr(mix).R  # any rotation of the outputs keeps their sum of squares
         for spectra in batches:
             count = len(spectra)
-            weighted = spectra.imag.copy()[:, None] * weights[:, None]
-            real = spectra.real.swapaxes(1, 2).copy()
+            weighted = spectra[:, None, :, 1] * weights[:, None]
+            real = spectra[:, :, 0].swapaxes(1, 2)
             pooled = weighted.reshape(count, -1, self.frequencies) @ real
             opponent = pooled.reshape(-1, len(by_time)) @ by_time
             opponent = opponent.reshape(count, len(weights), -1).swapaxes(1, 2)
@@ -245,7 +272,7 @@ class Pooling:
             yield self.pool(spectra, few, summed=True)[0][:, 0], opponent
 
 
-@lru_cache(maxsize=4)
+@cached(LRUCache(_KEPT_VALUES, lambda p: min(p.values, _KEPT_VALUES / 4)), lock=Lock())
 def _pooling(filters: FilterBank, _profile: str, lattice: Lattice, frame_rate: float) -> Pooling:
     return Pooling(filters, lattice, frame_rate)
 

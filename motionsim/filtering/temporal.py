@@ -44,7 +44,7 @@ def _rate(frequency: float, frame_rate: float) -> float:
     return nominal if misses[0] <= _PEAK_TOLERANCE else float(rates[misses.argmin(), 0])
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=256)
 def taps(filters: FilterBank, frame_rate: float) -> Array:
     """slow + i·fast at unit norm, as (temporal frequency, delay in frames)."""
     frequencies = np.array(filters.temporal_frequencies)[:, None]
@@ -75,7 +75,7 @@ class Timing:
     """Filtering as `mix @ basis @ frames`. Filters this slow need only a few basis rows."""
 
     basis: Array
-    """(rank, frame), real."""
+    """(rank, frame), real. If it is square, it is the identity."""
     mix: Array
     """(temporal frequency, output, rank), complex."""
     weight: float = 1.0
@@ -94,6 +94,8 @@ def _factor(operator: Array, tolerance: float) -> tuple[Array, Array]:
     stacked = np.concatenate([*scaled.real, *scaled.imag])
     _, sizes, rows = np.linalg.svd(stacked, full_matrices=False)
     basis = rows[sizes >= tolerance * sizes[0]]
+    if len(basis) > 0.75 * operator.shape[-1]:  # it would cost more than it saves
+        basis = np.eye(operator.shape[-1])
     return basis.astype(np.float32), operator @ basis.T
 
 
@@ -104,14 +106,15 @@ def response_length(filters: FilterBank, frame_rate: float, frames: int) -> int:
     )
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=256)
 def whole_timing(filters: FilterBank, frame_rate: float, frames: int) -> Timing:
     """For the average response to a short stimulus, with as few outputs as give that average."""
     length = response_length(filters, frame_rate, frames)
     quadratic = filters.output == "energy" and filters.normalisation == "none"
     stride = 1
-    if not quadratic and filters.pooling == "full" and filters.window == "response":
-        stride = max(int(1.4 * frame_rate / RATE_PER_HERTZ / max(filters.temporal_frequencies)), 1)
+    if not quadratic and filters.window == "response":
+        span = 1.4 if filters.pooling == "full" else 0.5  # many positions average out more error
+        stride = max(int(span * frame_rate / RATE_PER_HERTZ / max(filters.temporal_frequencies)), 1)
     operator = _convolution(filters, frame_rate, np.arange(0, length, stride), frames)
     # In under half a cycle, what low rank drops is fast flicker, which dots have little of.
     brief = frames / frame_rate * max(filters.temporal_frequencies) <= 0.5
@@ -119,8 +122,9 @@ def whole_timing(filters: FilterBank, frame_rate: float, frames: int) -> Timing:
     basis, mix = _factor(operator, tolerance)
     if quadratic:  # any rotation of the outputs keeps their sum of squares
         _, sizes, rows = np.linalg.svd(mix, full_matrices=False)
-        rank = (sizes > tolerance * sizes[:, :1]).sum(axis=1).max()
-        mix = (sizes[..., None] * rows)[:, :rank]
+        sizes *= sizes > tolerance * sizes[:, :1]
+        kept = (sizes[..., None] * rows)[:, : np.count_nonzero(sizes, axis=1).max()]
+        mix = np.linalg.qr(kept).R  # whose zeros need no work
     return Timing(basis, mix, stride / length)
 
 

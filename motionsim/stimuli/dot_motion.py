@@ -7,7 +7,7 @@ Every random number is a hash of its stimulus, frame and dot (SplitMix64; Steele
 import numpy as np
 from numpy import float32, uint64
 
-from motionsim._support.jit import kernel
+from motionsim._support.jit import inner_kernel, kernel
 from motionsim.circular import Array
 
 NOISE_KINDS = ("walk", "direction", "position")
@@ -29,7 +29,7 @@ def _fraction(bits: uint64) -> float32:
     return float32(np.int32(bits & uint64(0xFFFFFF))) * float32(2.0**-24)
 
 
-@kernel
+@inner_kernel
 def _draw(key: uint64, chance: Array, x: Array, y: Array) -> None:
     """For each dot, a uniform number and an independent unit vector."""
     for dot in range(chance.size):
@@ -49,24 +49,23 @@ def _draw(key: uint64, chance: Array, x: Array, y: Array) -> None:
         y[dot] = float32(2) * sin * cos
 
 
-@kernel
-def _scatter(key: uint64, radius: float32, square: bool, x: Array, y: Array) -> None:
-    """Uniformly random places."""
+@inner_kernel
+def _scatter(key: uint64, radius: float32, square: bool, x: Array, y: Array, area: Array) -> None:
+    """Uniformly random places. `area` is room to work in."""
     if square:
         for dot in range(x.size):
             bits = _hash(key, dot)
             x[dot] = radius * (2 * _fraction(bits) - 1)
             y[dot] = radius * (2 * _fraction(bits >> uint64(24)) - 1)
     else:
-        area = np.empty_like(x)
-        _draw(key, area, x, y)
+        _draw(key, area[: x.size], x, y)
         for dot in range(x.size):
             distance = radius * np.sqrt(area[dot]) * float32(1 - 2e-6)
             x[dot] *= distance
             y[dot] *= distance
 
 
-@kernel
+@inner_kernel
 def _choose_signal(chance: Array, coherence: float32, exactly: int, signal: Array) -> None:
     if exactly < 0:
         for dot in range(chance.size):
@@ -77,17 +76,22 @@ def _choose_signal(chance: Array, coherence: float32, exactly: int, signal: Arra
             exactly -= signal[dot]
 
 
-@kernel
-def _deal(key: uint64, signal: Array, own_x: Array, own_y: Array, dx: Array, dy: Array) -> None:
+@inner_kernel
+def _deal(
+    key: uint64, signal: Array, own_x: Array, own_y: Array, dx: Array, dy: Array, noisy: Array
+) -> None:
     """Deal the same noise directions out to the noise dots in a new order (Fisher-Yates)."""
-    noisy = np.flatnonzero(signal == 0)
-    for card in range(noisy.size):
-        dot, other = noisy[card], noisy[int(_fraction(_hash(key, card)) * (card + 1.0))]
-        dx[dot], dy[dot] = dx[other], dy[other]
-        dx[other], dy[other] = own_x[card], own_y[card]
+    card = 0
+    for dot in range(signal.size):
+        if not signal[dot]:
+            noisy[card] = dot
+            other = noisy[int(_fraction(_hash(key, card)) * (card + 1.0))]
+            dx[dot], dy[dot] = dx[other], dy[other]
+            dx[other], dy[other] = own_x[card], own_y[card]
+            card += 1
 
 
-@kernel
+@inner_kernel
 def _jitter(
     key: uint64, signal: Array, direction: float, spread: float, step: float, dx: Array, dy: Array
 ) -> None:
@@ -100,7 +104,7 @@ def _jitter(
             dx[dot], dy[dot] = step * np.cos(angle), step * np.sin(angle)
 
 
-@kernel
+@inner_kernel
 def _advance_or_replot(
     key: uint64, x: Array, y: Array, dx: Array, dy: Array, radius: float32, square: bool
 ) -> None:
@@ -110,7 +114,9 @@ def _advance_or_replot(
         y[dot] += dy[dot]
         if not square:
             if x[dot] * x[dot] + y[dot] * y[dot] >= radius * radius:
-                _scatter(_hash(key, dot), radius, False, x[dot : dot + 1], y[dot : dot + 1])
+                _scatter(
+                    _hash(key, dot), radius, square, x[dot : dot + 1], y[dot : dot + 1], dx[dot:]
+                )
         elif max(abs(x[dot]), abs(y[dot])) > radius:
             bits = _hash(key, dot)
             along = radius * (2 * _fraction(bits) - 1)
@@ -120,7 +126,7 @@ def _advance_or_replot(
                 x[dot], y[dot] = along, -radius * np.sign(dy[dot])
 
 
-@kernel
+@inner_kernel
 def _advance(x: Array, y: Array, dx: Array, dy: Array, radius: float32, square: bool) -> None:
     if square:
         for dot in range(x.size):
@@ -137,9 +143,17 @@ def _advance(x: Array, y: Array, dx: Array, dy: Array, radius: float32, square: 
             y[dot] = to_y if inside else -y[dot]
 
 
-@kernel
+def room(count: int) -> tuple[Array, Array]:
+    """Rows to work in, padded so that vector loops leave no remainder."""
+    padded = count + -count % 16
+    return np.zeros((10, padded), float32), np.zeros((2, padded), np.int32)
+
+
+@inner_kernel
 def move_dots(
     planes: Array,
+    work: Array,
+    flags: Array,
     keys: Array,
     first: int,
     coherences: Array,
@@ -159,14 +173,13 @@ def move_dots(
     """Fill `planes` (sample, frame, xy, dot), with angles in radians.
 
     `coherences`, `exactly` (the count of signal dots, or -1) and `directions` are (sample, frame),
-    and `keys` is (sample). An axis of length 1 stands for all.
+    and `keys` is (sample). An axis of length 1 stands for all. `work` and `flags` are from `room`.
     """
     samples, frames, _, count = planes.shape
     radius, length, square = float32(aperture_radius * (1 - 1e-6)), float32(step), edge >= _SQUARE
-    work = np.empty((10, count), float32)
     x, y, dx, dy, chance = work[0], work[1], work[2], work[3], work[4]
     own_x, own_y, new_x, new_y, own_chance = work[5], work[6], work[7], work[8], work[9]
-    signal = np.empty(count, np.int32)
+    signal, noisy = flags[0], flags[1]
     dealt = reshuffle and noise == _DIRECTION and not same_signal
     kept = noise == _DIRECTION and not dealt
     direction, signal_x, signal_y = 0.0, float32(1), float32(0)
@@ -174,7 +187,7 @@ def move_dots(
     for series in range(samples * sets):
         sample, first_frame = divmod(series, sets)
         stream = _hash(_hash(keys[sample % len(keys)], first + sample), first_frame)
-        _scatter(_hash(stream, 0), radius, square, x, y)
+        _scatter(_hash(stream, 0), radius, square, x, y, chance)
         _draw(_hash(stream, 1), own_chance, own_x, own_y)
         strengths, counts = coherences[sample % len(coherences)], exactly[sample % len(exactly)]
         angles, coherence = directions[sample % len(directions)], -1.0
@@ -186,15 +199,15 @@ def move_dots(
                 if not same_signal or strengths[at] != coherence:
                     coherence = strengths[at]
                     lots = own_chance if same_signal else chance
-                    _choose_signal(lots, float32(coherence), counts[at], signal)
+                    _choose_signal(lots[:count], float32(coherence), counts[at], signal)
                 if shown == 1 or angles.size > 1:
                     direction = angles[min(frame, angles.size - 1)]
                     signal_x, signal_y = float32(np.cos(direction)), float32(np.sin(direction))
                 # Counters from `count` on belong to no dot, so they make further keys.
                 if dealt:
-                    _deal(_hash(key, count), signal, own_x, own_y, dx, dy)
+                    _deal(_hash(key, count), signal[:count], own_x, own_y, dx, dy, noisy)
                 noise_x, noise_y = (own_x, own_y) if kept else (dx, dy)
-                for dot in range(count):
+                for dot in range(x.size):
                     new_x[dot] = length * (signal_x if signal[dot] else noise_x[dot])
                     new_y[dot] = length * (signal_y if signal[dot] else noise_y[dot])
                 if spread:
@@ -206,7 +219,7 @@ def move_dots(
                     _advance_or_replot(_hash(key, count + 2), x, y, new_x, new_y, radius, square)
 
             if shown and (lifetime or noise == _POSITION):
-                _scatter(_hash(stream, 2 * shown + 1), radius, square, new_x, new_y)
+                _scatter(_hash(stream, 2 * shown + 1), radius, square, new_x, new_y, chance)
                 for dot in range(count):
                     age = shown + dot * lifetime // count if count < lifetime else shown + dot
                     expired = lifetime and age % lifetime == 0

@@ -19,7 +19,7 @@ from motionsim._support import limits
 from motionsim._support.errors import InputError
 from motionsim._support.settings import Settings
 from motionsim.circular import Array
-from motionsim.stimuli.dot_motion import EDGE_KINDS, NOISE_KINDS, move_dots
+from motionsim.stimuli.dot_motion import EDGE_KINDS, NOISE_KINDS, move_dots, room
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -224,6 +224,7 @@ class DotField(Settings):
         planes = np.empty((samples, self.frames, 2, count), np.float32)
         move_dots(
             planes,
+            *room(count),
             np.array([keys[peak] for peak in peaks]),
             first,
             coherences,

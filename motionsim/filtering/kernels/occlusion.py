@@ -5,17 +5,19 @@ part's centroid. The part is measured with 64 probes, one a bit, so any number m
 """
 
 from functools import cache
+from typing import Any
 
 import numpy as np
-from numpy import float32, int32, uint32, uint64
+from numpy import float32, int32, uint16, uint32, uint64
 
-from motionsim._support.jit import add_four, inner_kernel, trailing_zeros
+from motionsim._support.jit import inner_kernel, trailing_zeros
+from motionsim._support.lanes import below, lane, load
 from motionsim.circular import Array
 
 _OFFSETS = 64  # steps across the table of one dot's offset from another
-_SWEEP = 32  # neighbours in a word of hits
+_TICKS = 64  # to a dot's diameter, in the whole numbers that neighbours are sought with
+_SWEEP = 64  # dots that seek their neighbours at once
 _FAR = float32(1e9)
-PADDING = 4 * _SWEEP  # the sweep reads this far past twice the count of dots
 
 
 @cache
@@ -35,7 +37,7 @@ def probe_tables() -> tuple[Array, Array]:
 
 
 @inner_kernel
-def sort_by_x(
+def _sort_by_x(
     x: Array, y: Array, radius: float32, starts: Array, strip: Array, to_x: Array, to_y: Array
 ) -> int:
     """Copy the dots in order of vertical strip, hidden ones last. Returns the count shown."""
@@ -44,7 +46,8 @@ def sort_by_x(
     for dot in range(x.size):
         shown = abs(x[dot]) + abs(y[dot]) < _FAR
         strip[dot] = int32((x[dot] + radius) * scale if shown else float32(strips))
-    starts[:] = 0
+    for index in range(starts.size):
+        starts[index] = 0
     for dot in range(x.size):
         starts[strip[dot] + uint64(1)] += 1
     total = 0
@@ -57,85 +60,107 @@ def sort_by_x(
         place = starts[own]
         starts[own] = place + 1
         to_x[place], to_y[place] = x[dot], y[dot]
-    for dot in range(uint64(count), uint64(x.size)):
-        to_x[dot] = to_y[dot] = _FAR
     return count
 
 
 @inner_kernel
-def _sweep(
-    x: Array, y: Array, count: int, skipped: int, size: float32, reach: float32, hits: Array
-) -> bool:
-    """Set bit b of a dot's hits if it touches the dot `skipped + b + 1` places on.
+def _near(ticks: Array, first: int, count: int, slack: int, hits: Array, found: Any) -> Any:
+    """Add a word and a pair (first, other) to `hits` for each shift that brings dots near. Bit b
+    is for dots first + b and other + b. Returns the entries that `hits` then has.
 
-    Returns whether dots still further on could touch.
+    Ticks wrap round, so a few far dots pass too. The table finds that they cover nothing.
     """
-    padded = uint64((count + _SWEEP - 1) // _SWEEP * _SWEEP)
-    for bit in range(0, _SWEEP, 8):
-        near = int32(0)
-        keep, shift, ahead = uint32(0xFFFFFFFF if bit else 0), uint32(bit), uint64(skipped + bit)
-        for dot in range(padded):
-            found = uint32(0)
-            for extra in range(8):
-                other = dot + ahead + uint64(extra + 1)
-                dx, dy = x[other] - x[dot], y[other] - y[dot]
-                found = uint32(found | (1 << extra if dx * dx + dy * dy < size * size else 0))
-            hits[dot] = (hits[dot] & keep) | uint32(found << (shift & uint32(31)))
-            near = int32(near | ((dx < reach) & (x[other] < _FAR)))
-        if not near:
-            return False
-    return True
-
-
-@inner_kernel
-def _nonzero(words: Array, count: int, places: Array) -> uint64:
-    found = uint64(0)
-    for place in range(uint64(count)):
-        places[found] = place
-        found += uint64(words[place] != 0)
+    left, bottom, up = load(ticks, first, _SWEEP), load(ticks[2], first, _SWEEP), ticks[3]
+    real = ~uint64(0)
+    for other in range(first + 1, count):
+        dx, dy = load(ticks[1], other, _SWEEP) - left, load(up, other, _SWEEP) - bottom
+        if other + _SWEEP > count:
+            real = ~uint64(0) >> uint64(other + _SWEEP - count)
+        word, row = below(max(dx, dy), 2 * _TICKS + 1) & real, uint64(found)
+        hits[row], hits[row + uint64(1)] = word, first << 32 | other
+        found += 2 * (word != 0)
+        if other % 4 == 0 and not below(dx + slack, 2 * (_TICKS + slack)) & real:
+            break
     return found
 
 
 @inner_kernel
-def occlude(
-    x: Array, y: Array, weight: Array, count: int, size: float32, reach: float32, masks: Array,
-    moments: Array, work: Array, covered: Array, left_over: Array,
-) -> None:  # fmt: skip
-    """Move and lighten sorted dots in place. `covered` must be zero, and is left so."""
-    hits, touched, pending = work[0], work[1], work[2]
+def _cover(
+    x: Array, y: Array, hits: Array, found: Any, size: float32, masks: Array, covered: Array
+) -> None:
+    """Mark the probes of each dot that its neighbours cover."""
     scale, middle = float32(_OFFSETS / 2) / size, float32(_OFFSETS / 2)
-    touched_count = uint64(0)
-    for skipped in range(0, count, _SWEEP):
-        further = _sweep(x, y, count, skipped, size, reach, hits)
-        touched_count = waiting = _nonzero(hits, count, touched)
-        queue = touched
-        while waiting:  # one neighbour of each dot a round, to keep branches predictable
-            left = uint64(0)
-            for place in range(waiting):
-                dot = queue[place]
-                word = hits[dot]
-                other = uint64(dot + skipped + 1 + trailing_zeros(word))
-                row = int32((x[other] - x[dot]) * scale + middle)
-                column = int32((y[other] - y[dot]) * scale + middle)
-                covered[dot] |= masks[uint32(row * (_OFFSETS + 1) + column)]
-                hits[dot] = word = uint32(word & (word - uint32(1)))
-                pending[left] = dot
-                left += uint64(word != 0)
-            waiting, queue = left, pending
-        if not further:
-            if skipped:
-                touched_count = _nonzero(covered, count, touched)
-            break
+    while found:  # one bit of each word a round, to keep branches predictable
+        left = uint64(0)
+        for place in range(uint64(0), uint64(found), uint64(2)):
+            word, pair = hits[place], hits[place + uint64(1)]
+            bit = trailing_zeros(word)
+            dot, other = (pair >> uint64(32)) + bit, uint32(pair) + bit
+            row = min(uint32(int32((x[other] - x[dot]) * scale + middle)), uint32(_OFFSETS))
+            column = min(uint32(int32((y[other] - y[dot]) * scale + middle)), uint32(_OFFSETS))
+            covered[dot] |= masks[uint32(row * (_OFFSETS + 1) + column)]
+            word &= word - uint64(1)
+            hits[left], hits[left + uint64(1)] = word, pair
+            left += uint64(2 * (word != 0))
+        found = np.int64(left)
 
-    for place in range(touched_count):
-        dot = touched[place]
-        shown = ~covered[dot]
-        covered[dot] = 0
-        left_over[0] = left_over[1] = left_over[2] = left_over[3] = 0
-        for byte in range(8):
-            entry = 256 * byte + np.int64((shown >> uint64(8 * byte)) & uint64(255))
-            add_four(left_over, 0, moments, 4 * entry, float32(1))
-        shift = size / (left_over[0] + float32(1e-9))
-        weight[dot] = left_over[0]
-        x[dot] += left_over[1] * shift
-        y[dot] += left_over[2] * shift
+
+@inner_kernel
+def _lighten(
+    x: Array, y: Array, weight: Array, count: int, size: float32, moments: Array, covered: Array
+) -> None:
+    """Move each covered dot to the centroid of what is left of it, and clear `covered`."""
+    for first in range(0, count, _SWEEP):
+        word = ~below(load(covered, first, _SWEEP), 1)
+        while word:
+            dot, word = uint64(first) + trailing_zeros(word), word & (word - uint64(1))
+            shown, covered[dot] = ~covered[dot], 0
+            left_over = load(moments, 4 * (shown & uint64(255)), 4)
+            for byte in range(1, 8):
+                entry = 256 * byte + np.int64((shown >> uint64(8 * byte)) & uint64(255))
+                left_over += load(moments, 4 * entry, 4)
+            weight[dot] = area = lane(left_over, 0)
+            left_over *= size / (area + float32(1e-9))
+            x[dot] += lane(left_over, 1)
+            y[dot] += lane(left_over, 2)
+
+
+@inner_kernel
+def _points(
+    planes: Array, radius: float32, size: float32, opaque: bool, masks: Array, moments: Array,
+    starts: Array, strips: Array, ticks: Array, hits: Array, covered: Array, points: Array,
+    counts: Array,
+) -> None:  # fmt: skip
+    scale = float32(_TICKS) / size
+    slack = min(int(2 * radius / (starts.size - 3) * scale) + 2, 2**14)  # a strip is not sorted
+    for frame in range(len(planes)):
+        x, y, weight = points[frame, 0], points[frame, 1], points[frame, 2]
+        count = _sort_by_x(planes[frame, 0], planes[frame, 1], radius, starts, strips, x, y)
+        counts[frame], found = count, np.int64(0)
+        for dot in range(count):
+            weight[dot] = 1
+        if not opaque:
+            continue
+        for axis in range(2):
+            for dot in range(count):
+                tick = int32(np.floor(points[frame, axis, dot] * scale))
+                ticks[2 * axis, dot], ticks[2 * axis + 1, dot] = tick - _TICKS, tick
+        for first in range(0, count, _SWEEP):
+            found = _near(ticks, first, count, slack, hits, found)
+            if found > 2 * count or first + _SWEEP >= count:
+                _cover(x, y, hits, found, size, masks, covered)
+                found = np.int64(0)
+        _lighten(x, y, weight, count, size, moments, covered)
+
+
+def visible_points(
+    planes: Array, aperture: float, size: float, opaque: bool
+) -> tuple[Array, Array]:
+    """Dots (frame, xy, dot) as points (frame, x or y or weight, dot), and how many each shows."""
+    frames, _, dots = planes.shape
+    found = np.empty((frames, 3, dots), float32), np.empty(frames, np.int64)
+    sorting = np.empty(dots // 2 + 4, uint32), np.empty(dots, uint32)
+    seeking = np.zeros((4, dots + _SWEEP), uint16), np.empty(4 * dots + 2, uint64)
+    lengths, covered = (float32(aperture / 2), float32(size)), np.zeros(dots + _SWEEP, uint64)
+    _points(planes, *lengths, opaque, *probe_tables(), *sorting, *seeking, covered, *found)
+    return found

@@ -3,74 +3,63 @@
 import numpy as np
 from numpy import float32
 
-from motionsim._support.jit import inner_kernel, kernel
+from motionsim._support.jit import kernel
+from motionsim._support.lanes import filled, load, root, store
 from motionsim.circular import Array
 
-
-@inner_kernel
-def _combine(signals: Array, slow_mix: Array, fast_mix: Array, slow: Array, fast: Array) -> None:
-    slow[:] = 0
-    fast[:] = 0
-    last = len(signals) - 1
-    for row in range(0, last + 1, 4):  # four rows a pass; the mixes are padded with zeros
-        a, b = signals[row], signals[min(row + 1, last)]
-        c, d = signals[min(row + 2, last)], signals[min(row + 3, last)]
-        s0, s1, s2, s3 = slow_mix[row], slow_mix[row + 1], slow_mix[row + 2], slow_mix[row + 3]
-        f0, f1, f2, f3 = fast_mix[row], fast_mix[row + 1], fast_mix[row + 2], fast_mix[row + 3]
-        for at in range(slow.size):
-            w, x, y, z = a[at], b[at], c[at], d[at]
-            slow[at] += s0 * w + s1 * x + s2 * y + s3 * z
-            fast[at] += f0 * w + f1 * x + f2 * y + f3 * z
-
-
-@kernel
-def _normalise(both: Array, constants: Array, directions: int, opposites: float32) -> None:
-    """Divide (side, spatial frequency × direction × place) by the sum over directions."""
-    places = both.shape[1] // (constants.size * directions)
-    total = np.empty(places, float32)
-    for band in range(constants.size):
-        total[:] = constants[band]
-        starts = range(band * directions * places, (band + 1) * directions * places, places)
-        for start in starts:
-            ahead, behind = both[0, start:], both[1, start:]
-            for place in range(places):
-                total[place] += ahead[place] + opposites * behind[place]
-        for start in starts:
-            ahead, behind = both[0, start:], both[1, start:]
-            for place in range(places):
-                ahead[place] /= total[place]
-                behind[place] /= total[place]
+_LANES = 16
 
 
 @kernel
 def _rectify(
-    signals: Array, slow_mix: Array, fast_mix: Array, amplitude: bool, constants: Array,
-    directions: int, opposites: float32, out: Array,
+    signals: Array, mix: Array, amplitude: bool, constants: Array,
+    opposites: float32, out: Array,
 ) -> None:  # fmt: skip
-    columns = out.shape[-1]
-    slow, fast = np.empty(2 * columns, float32), np.empty(2 * columns, float32)
-    both = np.empty((2, columns), float32)
-    ahead, behind, flat = both[0], both[1], both.ravel()
-    for sample in range(len(signals)):
-        for channel in range(slow_mix.shape[0]):
-            for time in range(slow_mix.shape[1]):
-                mixes = slow_mix[channel, time], fast_mix[channel, time]
-                _combine(signals[sample], mixes[0], mixes[1], slow, fast)
-                for at in range(columns):
-                    slow_re, slow_im = slow[2 * at], slow[2 * at + 1]
-                    fast_re, fast_im = fast[2 * at], fast[2 * at + 1]
+    samples, rank, _, bands, directions, places = signals.shape
+    channels, times, outputs = len(mix), mix.shape[1], out.shape[1]
+    columns, nothing = bands * directions * places, filled(float32(0), _LANES)
+    block = np.empty((directions, 2 * rank, _LANES), float32)
+    local = np.empty((directions, 2, _LANES), float32)
+    sums = np.empty((directions, 2, _LANES), float32)
+    spans = np.zeros((channels, times, 2), np.uint32)  # outside which the mix is zero
+    for channel, time, row in np.ndindex(mix.shape):
+        if mix[channel, time, row]:
+            first = spans[channel, time, 0] if spans[channel, time, 1] else row
+            spans[channel, time, 0], spans[channel, time, 1] = first, row + 1
+    for sample, band, part in np.ndindex(samples, bands, -(-places // _LANES)):
+        first = band * directions * places + min(part * _LANES, places - _LANES)
+        for direction in range(directions):
+            for row in range(2 * rank):
+                at = (2 * rank * sample + row) * columns + first + direction * places
+                store(block, (2 * rank * direction + row) * _LANES, load(signals, at, _LANES))
+        for channel in range(channels):
+            for time in range(times):
+                total = nothing + (constants[channel, band] if constants.size else float32(1))
+                for direction in range(directions):
+                    slow_re = slow_im = fast_re = fast_im = nothing
+                    for row in range(spans[channel, time, 0], spans[channel, time, 1]):
+                        at = 2 * (rank * direction + row) * _LANES
+                        re, im = load(block, at, _LANES), load(block, at + _LANES, _LANES)
+                        slow, fast = mix[channel, time, row].real, mix[channel, time, row].imag
+                        slow_re, slow_im = slow_re + re * slow, slow_im + im * slow
+                        fast_re, fast_im = fast_re + re * fast, fast_im + im * fast
                     a, b = slow_re - fast_im, slow_im + fast_re
-                    ahead[at] = a * a + b * b
-                    a, b = slow_re + fast_im, slow_im - fast_re
-                    behind[at] = a * a + b * b
-                if amplitude:
-                    for at in range(flat.size):
-                        flat[at] = np.sqrt(flat[at])
-                if constants.size:
-                    _normalise(both, constants[channel], directions, opposites)
-                total = out[sample, min(time, out.shape[1] - 1), channel].ravel()
-                for at in range(flat.size):
-                    total[at] += flat[at]
+                    c, d = slow_re + fast_im, slow_im - fast_re
+                    ahead, behind = a * a + b * b, c * c + d * d
+                    if amplitude:
+                        ahead, behind = root(ahead), root(behind)
+                    store(local, 2 * direction * _LANES, ahead)
+                    store(local, (2 * direction + 1) * _LANES, behind)
+                    total += ahead + behind * opposites
+                share = (nothing + 1) / total if constants.size else nothing + 1
+                for side in range(2 * directions):
+                    summed = load(local, side * _LANES, _LANES) * share
+                    if time and outputs == 1:
+                        summed += load(sums, side * _LANES, _LANES)
+                    store(sums, side * _LANES, summed)
+                    if outputs > 1 or time == times - 1:
+                        row = 2 * ((sample * outputs + time % outputs) * channels + channel)
+                        store(out, (row + side % 2) * columns + first + side // 2 * places, summed)
 
 
 def rectify(
@@ -84,15 +73,18 @@ def rectify(
 ) -> Array:
     """|mix @ signals|², and the same with `mix` conjugated, which prefers the opposite motion.
 
-    Complex `signals` (sample, rank, column) give (sample, time, channel, side, column), with a
-    single time if `summed`. `constants` (channel, spatial frequency) turn normalisation on, and
-    `opposites` says whether the second side counts among the directions.
+    `signals` (sample, rank, real or imaginary, column) give (sample, time, channel, side, column),
+    with a single time if `summed`. `constants` (channel, spatial frequency) turn normalisation on,
+    for columns that are (spatial frequency, direction, place), and `opposites` says whether the
+    second side counts among the directions.
     """
-    channels, times, rank = mix.shape
-    padded = np.zeros((2, channels, times, rank + 3), float32)
-    padded[..., :rank] = mix.real, mix.imag
-    out = np.zeros((len(signals), 1 if summed else times, channels, 2, signals.shape[-1]), float32)
-    constants = np.zeros((0, 0), float32) if constants is None else constants.astype(float32)
-    pairs = np.ascontiguousarray(signals).view(float32)
-    _rectify(pairs, *padded, amplitude, constants, directions, float32(opposites), out)
-    return out
+    groups = (1, 1) if constants is None else (constants.shape[1], directions)
+    signals = np.ascontiguousarray(signals).reshape(*signals.shape[:3], *groups, -1)
+    if (places := signals.shape[-1]) < _LANES:
+        signals = np.pad(signals, [(0, 0)] * 5 + [(0, _LANES - places)])
+    channels, times, _ = mix.shape
+    out = np.empty((len(signals), 1 if summed else times, channels, 2, *signals.shape[3:]), float32)
+    mix = np.ascontiguousarray(mix, np.complex64)
+    constants = np.zeros((0, 0), float32) if constants is None else constants.astype(float32, "C")
+    _rectify(signals, mix, amplitude, constants, float32(opposites), out)
+    return out[..., :places].reshape(*out.shape[:4], -1)

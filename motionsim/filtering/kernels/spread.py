@@ -3,11 +3,11 @@
 import numpy as np
 from numpy import float32, uint32, uint64
 
-from motionsim._support.jit import add_four, inner_kernel, kernel
+from motionsim._support.jit import inner_kernel, kernel
+from motionsim._support.lanes import lane, load, store
 from motionsim.circular import Array
-from motionsim.filtering.kernels.occlusion import PADDING, occlude, probe_tables, sort_by_x
 
-_STREAMS = 3
+_STREAMS = 4
 
 
 @kernel
@@ -42,43 +42,36 @@ def _shares(
 
 
 @inner_kernel
-def _deposit(
-    grid: Array, side: int, corner: Array, across: Array, down: Array, dot: uint64
-) -> None:
-    start, at = np.int64(corner[dot]), uint64(4) * dot
-    for node in range(4):
-        add_four(grid, start + node * side, across, np.int64(at), down[at + uint64(node)])
+def _deposit(grid: Array, side: int, corner: Array, across: Array, down: Array, count: int) -> None:
+    # Neighbours in x share nodes, and would wait for each other's stores. Take turns.
+    share = -(-count // _STREAMS)
+    for step in range(share):
+        for stream in range(_STREAMS):
+            dot = step + stream * share
+            at, row = np.int64(corner[uint64(dot)]), load(across, 4 * dot, 4)
+            column = load(down, 4 * dot, 4)
+            a = load(grid, at, 4) + row * lane(column, 0)
+            b = load(grid, at + side, 4) + row * lane(column, 1)
+            c = load(grid, at + 2 * side, 4) + row * lane(column, 2)
+            d = load(grid, at + 3 * side, 4) + row * lane(column, 3)
+            for node, sums in enumerate((a, b, c, d)):
+                store(grid, at + node * side, sums)
 
 
-@kernel
+@inner_kernel
 def _spread(
-    planes: Array, radius: float32, size: float32, pitch: float32, opaque: bool, masks: Array,
-    moments: Array, grids: Array,
+    points: Array, counts: Array, pitch: float32, side: int, corner: Array, shares: Array,
+    grids: Array,
 ) -> None:  # fmt: skip
-    dots, side = planes.shape[2], grids.shape[1]
-    points = np.full((3, 2 * dots + PADDING), 1e9, float32)
-    x, y, weight = points[0], points[1], points[2]
-    work = np.empty((3, dots + PADDING), uint32)
-    corner = work[0]
-    covered, left_over = np.zeros(dots, uint64), np.empty(4, float32)
-    across, down = np.empty(4 * dots, float32), np.empty(4 * dots, float32)
-    starts = np.empty(dots // 2 + 4, uint32)
-    reach = size + (radius + radius) / float32(starts.size - 3)  # a strip is not sorted inside
-    for frame in range(len(planes)):
-        count = sort_by_x(planes[frame, 0], planes[frame, 1], radius, starts, corner, x, y)
-        weight[:dots] = 1
-        if opaque:
-            occlude(x, y, weight, count, size, reach, masks, moments, work, covered, left_over)
+    across, down = shares[0], shares[1]
+    for frame in range(len(points)):
+        x, y, weight, count = points[frame, 0], points[frame, 1], points[frame, 2], counts[frame]
         _shares(x, y, weight, count, pitch, side, corner, across, down)
-        grid = grids[frame].ravel()
-        grid[:] = 0
-        # Neighbours in x share nodes, and would wait for each other's stores. Take turns.
-        share = count // _STREAMS
-        for step in range(share):
-            for stream in range(_STREAMS):
-                _deposit(grid, side, corner, across, down, uint64(stream * share + step))
-        for dot in range(share * _STREAMS, count):
-            _deposit(grid, side, corner, across, down, uint64(dot))
+        for at in range(4 * count, 4 * (count + _STREAMS)):  # the last turn may run over
+            down[at] = 0
+        for at in range(side * side):
+            grids[frame, at] = 0
+        _deposit(grids[frame], side, corner, across, down, count)
 
 
 def grid_side(aperture: float, size: float, pitch: float) -> int:
@@ -86,11 +79,9 @@ def grid_side(aperture: float, size: float, pitch: float) -> int:
     return int((aperture * (1 + 1e-5) + size) / pitch) + 4
 
 
-def spread(planes: Array, aperture: float, size: float, pitch: float, opaque: bool) -> Array:
-    """Dots (..., xy, dot) as counts on a grid (..., row, column) of `pitch` degrees."""
-    side = grid_side(aperture, size, pitch)
-    frames = planes.reshape(-1, *planes.shape[-2:])
-    grids = np.empty((len(frames), side, side), float32)
-    lengths = float32(aperture / 2), float32(size), float32(pitch)
-    _spread(frames, *lengths, opaque, *probe_tables(), grids)
-    return grids.reshape(*planes.shape[:-2], side, side)
+def spread(points: Array, counts: Array, side: int, pitch: float) -> Array:
+    """`visible_points` as counts on a grid (frame, row, column) of `pitch` degrees."""
+    grids, room = np.empty((len(points), side * side), float32), points.shape[2] + _STREAMS
+    work = np.zeros(room, uint32), np.zeros((2, 4 * room), float32)
+    _spread(points, counts, float32(pitch), side, *work, grids)
+    return grids.reshape(-1, side, side)
