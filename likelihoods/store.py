@@ -6,6 +6,8 @@ HDF5 readers skip that block. We check it first, so a damaged file is never trus
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
 from hashlib import file_digest
 from pathlib import Path
 from typing import Any
@@ -90,42 +92,51 @@ def _new_bank(path: Path) -> Iterator[h5py.File]:
         raw.write(_header(_checksum(draft)))
 
 
-def cached_bank(
-    kind: str,
-    settings: dict[str, Any],
-    coherences: list[float],
-    samples: int,
-    seed: int,
-    fill: Callable[[h5py.File], None],
-    cache: str | Path | None,
-    fingerprint: str = "",
-) -> Path:
-    """The cached file for these inputs, made with `fill` unless an intact one is there."""
-    maths = code_digest("motionsim", "likelihoods")
-    key = key_of(kind, settings, coherences, samples, seed, maths, fingerprint, __version__)
-    path = cache_folder(cache) / f"{kind}-{key}.h5"
+@dataclass(frozen=True)
+class Entry:
+    """A bank's place in the cache, from all that determines it."""
 
-    def ready() -> bool:
-        if not (path.is_file() and _intact_checksum(path)):
+    kind: str
+    settings: dict[str, Any]
+    coherences: list[float]
+    samples: int
+    seed: int
+    cache: str | Path | None
+    fingerprint: str = ""
+
+    @cached_property
+    def _key(self) -> str:
+        inputs = self.kind, self.settings, self.coherences, self.samples, self.seed
+        maths = code_digest("motionsim", "likelihoods")
+        return key_of(*inputs, maths, self.fingerprint, __version__)
+
+    @property
+    def _path(self) -> Path:
+        return cache_folder(self.cache) / f"{self.kind}-{self._key}.h5"
+
+    def is_ready(self) -> bool:
+        if not (self._path.is_file() and _intact_checksum(self._path)):
             return False
-        with opened(path) as file:
-            return file.attrs["key"] == key  # another bank may have been copied to this name
+        with opened(self._path) as file:
+            return file.attrs["key"] == self._key  # another bank may have been copied to this name
 
-    clear_drafts(path.parent)
-    if ready():
+    def filled(self, fill: Callable[[h5py.File], None]) -> Path:
+        """The file, made with `fill` unless an intact one is there."""
+        clear_drafts((path := self._path).parent)
+        if self.is_ready():
+            return path
+        (path.parent / "locks").mkdir(parents=True, exist_ok=True)
+        with FileLock(path.parent / "locks" / self._key):
+            if not self.is_ready():
+                with _new_bank(path) as file:
+                    file.attrs.update(
+                        format_version=FORMAT_VERSION,
+                        kind=self.kind,
+                        settings=json.dumps(self.settings),
+                        seed=self.seed,
+                        package_version=__version__,
+                        key=self._key,
+                    )
+                    file["coherence"] = self.coherences
+                    fill(file)
         return path
-    (path.parent / "locks").mkdir(parents=True, exist_ok=True)
-    with FileLock(path.parent / "locks" / key):
-        if not ready():
-            with _new_bank(path) as file:
-                file.attrs.update(
-                    format_version=FORMAT_VERSION,
-                    kind=kind,
-                    settings=json.dumps(settings),
-                    seed=seed,
-                    package_version=__version__,
-                    key=key,
-                )
-                file["coherence"] = coherences
-                fill(file)
-    return path

@@ -33,22 +33,33 @@ def check_stimuli(stimuli: Sequence[Stimulus], options: BankOptions) -> None:
         options.setup.replace(dict(changes))
 
 
+def requests_for(
+    kind: type[Bank],
+    stimuli: Sequence[Stimulus],
+    options: BankOptions,
+    known: Mapping[Changes, Bank],
+) -> dict[Changes, tuple[list[float], BankOptions]]:
+    """The coherences and options of a bank for any stimuli that the `known` banks do not serve."""
+    check_stimuli(stimuli, options)
+    missing = {}
+    for changes, coherences in _coherences(stimuli).items():
+        with suppress(KeyError, InputError):
+            _require(known[changes], coherences)
+            continue
+        own = replace(options, setup=options.setup.replace(dict(changes)))
+        levels = bank_levels(coherences, kind._shown_by(own.setup.dots))
+        kind._check_buildable(levels, own.setup)
+        missing[changes] = levels, own
+    return missing
+
+
 def banks_for(
     source: Source, stimuli: Sequence[Stimulus], options: BankOptions, known: Mapping[Changes, Bank]
 ) -> dict[Changes, Bank]:
     """The `known` banks, with others built for any stimuli that they do not serve."""
     assert source.bank
-    check_stimuli(stimuli, options)
-    banks, missing = dict(known), {}
-    for changes, coherences in _coherences(stimuli).items():
-        with suppress(KeyError, InputError):
-            _require(banks[changes], coherences)
-            continue
-        own = replace(options, setup=options.setup.replace(dict(changes)))
-        levels = bank_levels(coherences, source.bank._shown_by(own.setup.dots))
-        source.bank._check_buildable(levels, own.setup)
-        missing[changes] = levels, own
-    return banks | {changes: source.bank._build(*request) for changes, request in missing.items()}
+    missing = requests_for(source.bank, stimuli, options, known)
+    return {**known, **{changes: source.bank._build(*each) for changes, each in missing.items()}}
 
 
 def matching_banks(

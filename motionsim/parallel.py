@@ -26,6 +26,10 @@ _CLUSTER_QUEUE = 1000  # tasks in flight, which bounds the results waiting on th
 _CONNECT_SECONDS = 10
 
 
+class LostClusterError(InputError):
+    """No further work can be sent to the cluster."""
+
+
 @contextmanager
 def cluster(address: str) -> Iterator[None]:
     """Send all parallel work inside this block to a Dask cluster.
@@ -57,6 +61,10 @@ def cluster(address: str) -> Iterator[None]:
 
 def _has_no_traceback(record: logging.LogRecord) -> bool:
     return not record.exc_info
+
+
+def on_cluster() -> bool:
+    return _client.get() is not None
 
 
 def worker_count(jobs: int | None) -> int:
@@ -110,6 +118,14 @@ def run(
                 yield result
     finally:
         close_bar(description)
+
+
+def dismiss_workers() -> None:
+    """Free the memory of this machine's worker processes, which otherwise wait for more work."""
+    from joblib.externals.loky import get_reusable_executor
+
+    if multiprocessing.active_children():
+        get_reusable_executor(reuse=True).shutdown(kill_workers=True)
 
 
 def _in_process(task: Callable[[], Result], code: str) -> Result:
@@ -180,7 +196,7 @@ def _scheduler_errors(address: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # Dask's errors for this differ between calls and versions
-        raise InputError(
+        raise LostClusterError(
             f"Lost the Dask scheduler at {address}. Start it again and rerun; "
             "finished banks are in the cache."
         ) from error
@@ -206,7 +222,7 @@ def _result(future: Any, client: Any, address: str) -> Any:
     if failure:
         raise failure.with_traceback(future.traceback())
     if stranger:
-        raise InputError(
+        raise LostClusterError(
             f"The Dask worker at {stranger} does not have the same motionsim code as this "
             "process. Install the same version on both, and restart the workers."
         )

@@ -1,11 +1,9 @@
 """Banks of motion-energy responses to random dots."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import h5py
 import numpy as np
 
 from likelihoods.bank import (
@@ -14,14 +12,12 @@ from likelihoods.bank import (
     BankOptions,
     checked_levels,
     chunks,
-    evenly_spread,
     precision,
 )
 from likelihoods.ladder import Shown
 from likelihoods.motion_energy.density import Density
-from likelihoods.store import cached_bank
+from likelihoods.motion_energy.recipes import KIND, Recipe, build, evidence_of
 from motionsim import DotField, FilterBank, Setup
-from motionsim._support import limits
 from motionsim.circular import (
     BINS,
     DEGREES,
@@ -32,19 +28,16 @@ from motionsim.circular import (
     nearest_bin,
     rotate,
 )
-from motionsim.filtering.decoders import DECODERS, decode, decoder_fingerprint, registered
-from motionsim.filtering.profiles import PROFILES, Profile, fingerprint
+from motionsim.filtering.decoders import DECODERS, registered
+from motionsim.filtering.profiles import PROFILES
 from motionsim.filtering.responses import prepare
-from motionsim.filtering.rotation import check_rotatable, templates_for
-from motionsim.parallel import run
+from motionsim.filtering.rotation import check_rotatable
 from motionsim.stimuli.dots import random_stream
 
 if TYPE_CHECKING:
     import pandas as pd
 
 SAMPLES = 20_000
-_BASELINE_SAMPLES = 100
-_DOTS_AT_ONCE = 200_000
 _READ_AT_ONCE = 5_000
 
 
@@ -54,18 +47,15 @@ class MotionEnergyBank(Bank):
     `evidence` is the decoded direction in degrees, as (coherence, sample).
     """
 
-    kind = "motion-energy"
+    kind = KIND
     explanation = (
         "Each stimulus moves at 0°, passes through the filters and is decoded. The likelihood of "
         "+motion-energy is the smoothed density of decoded directions, shifted to the evidence."
     )
 
     @classmethod
-    def _build(cls, coherences: Sequence[float], options: BankOptions) -> "MotionEnergyBank":
-        setup, sizes = options.setup, (options.samples, options.seed or 0)
-        return motion_energy_bank(
-            setup.dots, setup.filters, coherences, *sizes, options.jobs, options.cache
-        )
+    def _build(cls, coherences: Iterable[float], options: BankOptions) -> "MotionEnergyBank":
+        return cls(build(recipe_for(coherences, options), options.jobs))
 
     @classmethod
     def _check_buildable(cls, coherences: Sequence[float], setup: Setup) -> None:
@@ -121,10 +111,10 @@ class MotionEnergyBank(Bank):
             f"{dots.speed:g}°/s for {dots.duration:.3g} s at {dots.frame_rate:g} Hz"
         )
 
-    def _check_rotatable(self, decoded: bool = True) -> None:
+    def _check_rotatable(self, with_decoder: bool = True) -> None:
         """A file from an earlier release may hold settings that are now refused."""
         settings = self.settings["filters"]
-        if not decoded:
+        if not with_decoder:
             settings = settings | {"decoder": FilterBank().decoder}
         if settings["profile"] in PROFILES and settings["decoder"] in DECODERS:
             check_rotatable(self.dots, FilterBank(**settings))
@@ -142,7 +132,7 @@ class MotionEnergyBank(Bank):
         import pandas as pd
 
         rows = zip(self.coherences, self.evidence, strict=True)
-        return pd.DataFrame({"coherence": level, **precision(decoded)} for level, decoded in rows)
+        return pd.DataFrame({"coherence": level, **precision(own)} for level, own in rows)
 
     def _histograms(self, noise_levels: Sequence[float], groups: int) -> Array:
         """Counts of decoded directions, as (coherence, noise level, group of samples, bin)."""
@@ -150,11 +140,11 @@ class MotionEnergyBank(Bank):
         counts = np.zeros((len(self.coherences), len(noise_levels), groups, BINS))
         if not self.settings["dots"]["speed"]:  # still dots are the same in every direction
             return counts + self.samples / groups / BINS
-        for level, decoded in (
+        for level, directions in (
             self._noisy(noise_levels) if any(noise_levels) else enumerate(self.evidence[:, None])
         ):
             for node, group in np.ndindex(counts.shape[1:3]):
-                counts[level, node, group] += histogram(decoded[node, group::groups])
+                counts[level, node, group] += histogram(directions[node, group::groups])
         if settings["decoder"] == "winner-take-all":
             # The winner stands for every direction nearer to it than to its neighbours.
             cell = np.clip(180 / settings["directions"] + 0.5 - abs(difference(DEGREES, 0)), 0, 1)
@@ -176,30 +166,16 @@ class MotionEnergyBank(Bank):
                         responses = np.einsum("ndst->nd", responses, dtype=float)[..., None, None]
                     noise = scale * generator.standard_normal(responses.shape)
                     noisy = (responses + n * noise for n in noise_levels)
-                    yield level, np.array([_evidence(r, decoder, templates, start) for r in noisy])
+                    yield (
+                        level,
+                        np.array([evidence_of(r, decoder, templates, start) for r in noisy]),
+                    )
 
 
-def _evidence(responses: Array, decoder: str, templates: Array | None, first: int) -> Array:
-    """Decoded directions. Responses that favour none are spread evenly round the circle."""
-    decoded = decode(responses, decoder, templates)
-    return np.where(np.isnan(decoded), evenly_spread(first, len(decoded)), decoded)
-
-
-def _responses(
-    dots: DotField,
-    filters: FilterBank,
-    profile: Profile,
-    coherence: float,
-    seed: int,
-    samples: slice,
-) -> Array:
-    PROFILES[filters.profile] = profile  # a cluster's workers have not seen the user's own
-    step = max(_DOTS_AT_ONCE // (dots.count * dots.frames), 1)
-    pieces = (
-        dots.simulate(coherence, 0, min(step, samples.stop - first), seed, first)
-        for first in range(samples.start, samples.stop, step)
-    )
-    return np.concatenate([filters.respond(piece) for piece in pieces])
+def recipe_for(coherences: Iterable[float], options: BankOptions) -> Recipe:
+    samples, seed = SAMPLES if options.samples is None else options.samples, options.seed or 0
+    levels, setup = tuple(checked_levels(coherences, samples, seed)), options.setup
+    return Recipe(setup.dots, setup.filters, levels, samples, seed, options.cache)
 
 
 def motion_energy_bank(
@@ -229,46 +205,5 @@ def motion_energy_bank(
         >>> motion_energy_bank(coherences=[0.5], samples=100).responses.shape
         (1, 100, 24, 2, 2)
     """
-    dots, filters = dots or DotField(), filters or FilterBank()
-    samples = SAMPLES if samples is None else samples
-    levels = checked_levels(coherences, samples, seed)
-    limits.RESPONSES.check(len(levels) * samples * np.prod(filters.shape, dtype=float))
-    prepare(filters, dots)
-    undecoded = filters.replace(decoder=FilterBank().decoder, smoothing=None)
-    pieces = chunks(len(levels), samples)
-
-    def write(file: h5py.File, responses: Iterable[Array]) -> None:
-        shape = len(levels), samples
-        stored = file.create_dataset("responses", (*shape, *filters.shape), np.float32)
-        evidence = file.create_dataset("evidence", shape, np.float32)
-        file["preferred_direction"] = filters.preferred_directions
-        if (templates := templates_for(dots, filters)) is not None:
-            file["templates"] = templates
-        for values, place in zip(responses, pieces, strict=True):
-            stored[place] = values
-            decoded = _evidence(values, filters.decoder, templates, place[1].start)
-            evidence[place] = decoded.astype(np.float32) % 360
-
-    def simulate(file: h5py.File) -> None:
-        respond = partial(_responses, dots, filters, PROFILES[filters.profile])
-        tasks = [partial(respond, 0.0, seed, slice(0, _BASELINE_SAMPLES))]
-        tasks += [partial(respond, levels[level], seed, part) for level, part in pieces]
-        results = run(tasks, "Motion-energy bank", jobs, threads=True)
-        file.attrs["baseline"] = next(results).mean(dtype=float)
-        write(file, results)
-
-    def decode_again(file: h5py.File) -> None:
-        with motion_energy_bank(
-            dots, undecoded, levels, samples, seed, jobs, cache
-        )._reopened() as base:
-            file.attrs["baseline"] = base.attrs["baseline"]
-            write(file, (base["responses"][place] for place in pieces))
-
-    def fill(file: h5py.File) -> None:
-        check_rotatable(dots, filters)
-        (simulate if filters == undecoded else decode_again)(file)
-
-    settings = {"dots": dots.model_dump(), "filters": filters.model_dump()}
-    request = MotionEnergyBank.kind, settings, levels, samples, seed
-    plugins = fingerprint(filters) + decoder_fingerprint(filters.decoder, filters.shape)
-    return MotionEnergyBank(cached_bank(*request, fill, cache, plugins))
+    setup = Setup(dots or DotField(), filters or FilterBank())
+    return MotionEnergyBank._build(coherences, BankOptions(setup, samples, seed, jobs, cache))

@@ -38,7 +38,7 @@ class PopulationEvidence(BankEvidence, RingEvidence):
 
     def summarise(self, bank: MotionEnergyBank) -> Sequence[Moments]:
         """For each coherence, moments (group of samples, component)."""
-        bank._check_rotatable(decoded=False)
+        bank._check_rotatable(with_decoder=False)
         vectors = bank._each(channel_vectors) * bool(bank.settings["dots"]["speed"])
         whole = _stacked([Moments.of(each, np.ones((1, len(each)))).total(0) for each in vectors])
         weights = best_weights(whole, np.ones(len(vectors)), 0)

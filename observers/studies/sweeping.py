@@ -11,16 +11,19 @@ import pandas as pd
 
 from likelihoods import BankOptions, MotionEnergyBank
 from likelihoods.bank import PAPER_COHERENCES, checked_levels
-from likelihoods.motion_energy.bank import SAMPLES
+from likelihoods.motion_energy.bank import SAMPLES, recipe_for
+from likelihoods.motion_energy.recipes import simulate_together
+from likelihoods.supply import requests_for
 from motionsim import Dots, InputError, Setup
 from motionsim._support import limits
 from motionsim._support.cache import cache_folder
 from motionsim._support.errors import UnknownNameError
 from motionsim._support.settings import as_text
 from motionsim.config import check_keys
-from motionsim.parallel import report_progress
+from motionsim.parallel import LostClusterError, report_progress
 from observers.fitting.plan import Plan, execute
 from observers.observer import Observer, Observers, as_observers
+from observers.prediction.design import stimuli_of
 from observers.results.fit_result import stimulus_notes
 from observers.studies.fits import add_fits, check_request, prepared, showing, split_options
 from observers.studies.sweep_result import Sweep
@@ -105,6 +108,7 @@ def sweep(
         raise InputError("Observers need trials to be fitted to; pass --trials FILE.")
     levels = checked_levels(coherences or PAPER_COHERENCES, base.samples or SAMPLES, base.seed or 0)
 
+    _simulate_banks(points.values(), trials, levels, base)
     plan, summaries, collectors = Plan(), {}, {}
     failures: dict[tuple[str, ...], str] = {}
     for done, (labels, point) in enumerate(points.items()):
@@ -164,6 +168,23 @@ def sweep(
     )
 
 
+def _simulate_banks(
+    points: Iterable[Mapping[str, Any]],
+    trials: Trials | None,
+    levels: list[float],
+    base: BankOptions,
+) -> None:
+    """All at once. Whatever fails here fails again, and is noted, at its own point."""
+    recipes, stimuli = [], [] if trials is None else stimuli_of(trials)[0]
+    for point in points:
+        with _noting({}, ()):
+            own = replace(base, setup=base.setup.replace(point))
+            requests = requests_for(MotionEnergyBank, stimuli, own, {}).values()
+            recipes += [recipe_for(*r) for r in requests or [(levels, own)]]
+    with _noting({}, ()):
+        simulate_together(recipes, base.jobs)
+
+
 def _check_trials(
     trials: Trials, observers: Sequence[Observer], vary: Iterable[str], coherences: object
 ) -> None:
@@ -181,6 +202,8 @@ def _check_trials(
 def _noting(failures: dict[tuple[str, ...], str], labels: tuple[str, ...]) -> Iterator[None]:
     try:
         yield
+    except LostClusterError:
+        raise
     except Exception as error:  # whatever stopped this point, the others are still wanted
         failures[labels] = str(error) or type(error).__name__
 

@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import chisquare
 
 from likelihoods import motion_energy_bank, open_bank, per_dot_bank
-from likelihoods.motion_energy import bank as motion_energy
+from likelihoods.motion_energy import recipes
 from likelihoods.motion_energy.density import Density
 from motionsim import DotField, FilterBank, InputError, population_vector
 from motionsim.circular import COS, histogram, von_mises
@@ -43,7 +43,7 @@ def test_a_bank_does_not_depend_on_jobs_or_on_other_coherences(build, tmp_path):
 
 
 def test_changing_the_decoder_or_the_noise_reuses_the_responses(energy_bank, monkeypatch):
-    monkeypatch.setattr(motion_energy, "_responses", None)
+    monkeypatch.setattr(recipes, "_responses", None)
     winner = motion_energy_bank(filters=FilterBank(decoder="winner-take-all"))
     assert np.array_equal(winner.responses, energy_bank.responses)
     assert set(np.unique(winner.evidence)) <= set(range(0, 360, 15))

@@ -7,7 +7,7 @@ from matplotlib import pyplot
 from likelihoods import motion_energy_bank, open_bank
 from likelihoods.bank import precision
 from likelihoods.curves import FlatCurves
-from likelihoods.motion_energy import bank as motion_energy
+from likelihoods.motion_energy import recipes
 from motionsim import (
     DotField,
     FilterBank,
@@ -131,7 +131,7 @@ def test_dots_and_their_movie_use_the_same_templates():
 
 def test_a_saved_template_bank_adds_noise_to_every_response(tmp_path, monkeypatch):
     base = motion_energy_bank(coherences=[0.24], samples=3000)
-    monkeypatch.setattr(motion_energy, "_responses", None)
+    monkeypatch.setattr(recipes, "_responses", None)
     motion_energy_bank(filters=TEMPLATE, coherences=[0.24], samples=3000).save(tmp_path / "b.h5")
     responses = base.responses[0]
     baseline = FilterBank().respond(DotField().simulate(0, samples=500)).mean()

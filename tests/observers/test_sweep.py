@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from likelihoods import motion_energy_bank
-from likelihoods.motion_energy import bank as motion_energy
+from likelihoods.motion_energy import recipes
 from motionsim import FilterBank, InputError, Setup
 from motionsim.parallel import cluster, reporting
 from observers import fit, sweep
@@ -36,7 +36,7 @@ def test_each_point_has_its_own_bank_and_fit_and_is_cached(trials, monkeypatch):
         sorted(result.fits["aic"] - result.fits["aic"].min())
     )
 
-    monkeypatch.setattr(motion_energy, "_responses", None)
+    monkeypatch.setattr(recipes, "_responses", None)
     monkeypatch.setattr(plan, "maximise", None)
     assert sweep(VARY, trials, "switching+motion-energy", samples=300).table.equals(result.table)
 
@@ -111,7 +111,7 @@ def test_a_cluster_gives_the_same_table_when_a_worker_dies(dask, trials, tmp_pat
     address, workers = dask
 
     def kill_midway(description, done, total):
-        if description == "Motion-energy bank" and done == 3:
+        if description == "Motion-energy banks" and done == 3:
             workers[0].kill()
 
     arguments = {"filters.window": ["response", "stimulus"]}, trials, "switching+motion-energy"
