@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from likelihoods.curves import Curves, MatrixCurves, shifted
+from likelihoods.curves import Curves, FlatCurves, MatrixCurves, shifted
 from likelihoods.evidence import Evidence, Source, Stimulus, add_source
 from likelihoods.parameter import Parameter
 from motionsim import InputError
@@ -19,9 +19,9 @@ _SHAPES = {"rotation": (BINS,), "none": (BINS, BINS)}
 
 
 class VonMisesEvidence(Evidence):
-    def curves_of(self, stimulus: Stimulus, *_: Any, **values: Any) -> Curves:
-        kappa = values["kappa_evidence"]
-        return shifted(log_von_mises(0, kappa), kappa)
+    def curves(self, stimuli: Sequence[Stimulus], shares: Array, **values: Any) -> Curves:
+        kappas = values["kappa_evidence"] + np.zeros(len(stimuli))
+        return shifted(log_von_mises(0, kappas), kappas)
 
 
 _KAPPA = Parameter("kappa_evidence", (1, 40), per="stimulus", unit="concentration")
@@ -42,8 +42,8 @@ class FormulaEvidence(Evidence):
             )
         logs = log_normalise(logs)
         if logs.ndim == 2 and (logs == logs[0]).all():  # the same for any direction
-            return shifted(np.zeros(BINS))
-        return shifted(logs) if logs.ndim == 1 else MatrixCurves(logs)
+            return FlatCurves()
+        return shifted(logs[None]) if logs.ndim == 1 else MatrixCurves(logs)
 
 
 def evidence_source(

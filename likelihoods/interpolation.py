@@ -11,7 +11,7 @@ def cubic_weights(offset: float | Array) -> Array:
     return np.array([-b * c * d / 6, a * c * d / 2, -a * b * d / 2, a * b * c / 6])
 
 
-def stencil(position: float, nodes: int) -> tuple[int, Array]:
+def stencil(position: float | Array, nodes: int) -> tuple[Array, Array]:
     """The first of four nodes around `position` (counted in nodes), and their weights."""
-    first = min(max(int(position) - 1, 0), nodes - 4)
+    first = np.maximum(np.minimum(np.asarray(position).astype(int) - 1, nodes - 4), 0)
     return first, cubic_weights(position - first)

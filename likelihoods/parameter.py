@@ -112,7 +112,10 @@ def to_scale(parameter: Parameter, value: ArrayLike) -> Array:
 
 def from_scale(parameter: Parameter, position: ArrayLike) -> Array:
     """Not clipped, so that a derivative can be taken at a bound."""
-    position, small = np.asarray(position, float), parameter.small
-    if parameter.is_probability:
-        return (1 + 2 * small) / (1 + np.exp(-position)) - small
-    return small * np.sinh(position)
+    return unscaled(np.asarray(position, float), parameter.small, parameter.is_probability)[()]
+
+
+def unscaled(position: Array, small: Array | float, is_probability: Array | bool) -> Array:
+    """`from_scale` for any mixture of parameters."""
+    probability = (1 + 2 * small) / (1 + np.exp(-position)) - small
+    return np.where(is_probability, probability, small * np.sinh(position))

@@ -44,13 +44,16 @@ def log_mixture(clouds: Clouds, shares: Array, x: Array, y: Array) -> Array:
 
 
 @kernel
-def _steps(centre: Array, narrow: Array, wide: Array, spacing: float) -> Array:
+def _steps(centre: Array, narrow: Array, wide: Array, end: float, spacing: float) -> Array:
     """The rings' lengths, with the edges between them, from 0 outward."""
     length, found = 0.0, [0.0]
-    while length < (centre + _REACH * wide).max() or len(found) % 2 == 0:
+    while length < end or len(found) % 2 == 0:
         # Steps are shortest inside a narrow cloud, and near 0, where the prior is soon outweighed.
-        outside = np.maximum(np.abs(length - centre) - (_REACH - 1) * wide, 0)
-        scale = (narrow * (1 - 0.6 * np.exp(-length / (1.5 * narrow))) + outside).min()
+        scale = np.inf
+        for at in range(len(centre)):
+            outside = max(abs(length - centre[at]) - (_REACH - 1) * wide[at], 0.0)
+            inside = narrow[at] * (1 - 0.6 * np.exp(-length / (1.5 * narrow[at])))
+            scale = min(scale, inside + outside)
         length += spacing * scale / 2
         found.append(length)
     return np.array(found)
@@ -59,8 +62,9 @@ def _steps(centre: Array, narrow: Array, wide: Array, spacing: float) -> Array:
 def rings(clouds: Clouds, spacing: float) -> tuple[Array, Array]:
     """Lengths that cover every cloud and move smoothly with them, and the span of each."""
     mean, along, across = (each.ravel() for each in clouds)
-    wide = np.maximum(along, across)
-    steps = _steps(np.abs(mean), np.minimum(along, across).clip(wide / 4), wide, spacing)
+    centre, wide = np.abs(mean), np.maximum(along, across)
+    narrow, end = np.minimum(along, across).clip(wide / 4), (centre + _REACH * wide).max()
+    steps = _steps(centre, narrow, wide, end, spacing)
     spans = np.diff(steps[::2])
     spans[0] *= 11 / 12  # the midpoint rule's correction for a density that rises from 0
     return steps[1::2], spans
@@ -93,7 +97,9 @@ def ring_curves(
     ]
     weights /= weights.sum(axis=(1, 2), keepdims=True)
     return RingCurves(
-        log_curves[:, _UNFOLD], np.ascontiguousarray(weights.swapaxes(0, 1)), spacing == ROUGH
+        log_curves.take(_UNFOLD, axis=1),
+        np.ascontiguousarray(weights.swapaxes(0, 1)),
+        spacing == ROUGH,
     )
 
 

@@ -1,6 +1,7 @@
 """Directions in degrees, and distributions over them on 360 bins."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,6 +12,8 @@ BINS = 360
 DEGREES = np.arange(BINS)
 COS = np.cos(np.radians(np.minimum(DEGREES, BINS - DEGREES)))  # exactly mirror-symmetric
 SIN = np.sin(np.radians(DEGREES))
+_CLOSENESS = COS[DEGREES - DEGREES[:, None]] - 1  # (mean, bin)
+_MIRRORED = -DEGREES % BINS
 
 
 def wrap(degrees: ArrayLike) -> Array:
@@ -30,14 +33,24 @@ def nearest_bin(degrees: ArrayLike) -> Array:
 
 def mirror(curves: Array) -> Array:
     """Curves reflected about 0°."""
-    return curves.take(-DEGREES, axis=-1)
+    return curves.take(_MIRRORED, axis=-1)
+
+
+def windows_of(values: Array) -> Array:
+    """Every run of `BINS` along the last axis of a contiguous array, as a view (…, start, bin)."""
+    shape = *values.shape[:-1], values.shape[-1] - BINS + 1, BINS
+    return np.ndarray(shape, values.dtype, values, 0, (*values.strides, values.itemsize))
+
+
+def is_mirrored(curves: Array) -> bool:
+    """Whether every curve is exactly its own reflection."""
+    return curves.tobytes() == mirror(curves).tobytes()
 
 
 def rotate(curves: Array, by: ArrayLike) -> Array:
     """One curve, or one for each angle, turned anticlockwise by whole bins."""
     by = np.asarray(by)
-    doubled = np.concatenate([curves, curves], axis=-1)
-    windows = np.lib.stride_tricks.sliding_window_view(doubled, BINS, axis=-1)
+    windows = windows_of(np.ascontiguousarray(np.concatenate([curves, curves], axis=-1)))
     return windows[-by % BINS] if curves.ndim == 1 else windows[np.arange(len(by)), -by % BINS]
 
 
@@ -47,11 +60,11 @@ def log_normalise(log_curves: Array) -> Array:
     return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
 
 
-def log_von_mises(mean: ArrayLike, kappa: ArrayLike) -> Array:
+def log_von_mises(mean: Any, kappa: ArrayLike) -> Array:
     """Log masses of von Mises distributions centred on whole bins, which are the last axis."""
-    closeness = COS[DEGREES - np.asarray(mean)[..., None] % BINS] - 1
     kappa = np.asarray(kappa, float)[..., None]
-    return kappa * closeness - np.log(np.exp(kappa * (COS - 1)).sum(axis=-1, keepdims=True))
+    logs = kappa * _CLOSENESS.take(mean, axis=0, mode="wrap")
+    return logs - np.log(np.add.reduce(np.exp(kappa * _CLOSENESS[0]), -1, keepdims=True))
 
 
 def von_mises(mean: ArrayLike, kappa: ArrayLike) -> Array:

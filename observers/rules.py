@@ -35,6 +35,9 @@ class ReadOut:
     smooth: bool = False
     """Whether its distribution changes smoothly with the strength of the evidence."""
 
+    def __hash__(self) -> int:
+        return hash(self.percepts)  # fits ask for this very often
+
     @classmethod
     def of_posterior(cls, statistic: Statistic) -> "ReadOut":
         """A read-out that is any function of the posterior. It need have no symmetry.

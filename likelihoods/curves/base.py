@@ -1,7 +1,7 @@
 """What every set of curves can do. Each operation answers many queries, as (query, bin)."""
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,8 @@ from motionsim.circular import (
     kappa_from_resultant,
     mean_direction,
 )
+
+_FEW_PRIORS = 4  # as many as the kernels take at once
 
 Statistic = Callable[[Array], Array]
 """Maps posteriors (curve, bin) to directions in degrees."""
@@ -32,10 +34,12 @@ class Queries(NamedTuple):
     directions: Array
 
     def part(self, rows: slice) -> "Queries":
-        """Some of the queries, with only the priors that they use."""
-        used = np.bincount(self.priors[rows], minlength=len(self.log_priors)) > 0
-        priors = used.cumsum()[self.priors[rows]] - 1
-        return Queries(self.log_priors[used], priors, self.stimuli[rows], self.directions[rows])
+        """Some of the queries, without the priors that they do not use, if there are many."""
+        log_priors, priors = self.log_priors, self.priors[rows]
+        if len(log_priors) > _FEW_PRIORS:
+            used = np.bincount(priors, minlength=len(log_priors)) > 0
+            log_priors, priors = log_priors[used], used.cumsum()[priors] - 1
+        return Queries(log_priors, priors, self.stimuli[rows], self.directions[rows])
 
 
 Read = Callable[["Curves", Queries], Array]
@@ -83,27 +87,27 @@ def concentration(errors: Array) -> Array:
 
 
 class SeparateCurves(Curves):
-    """One set for each stimulus."""
+    """Sets that each serve the next few stimuli."""
 
-    def __init__(self, sets: Sequence[Curves]) -> None:
-        self.sets = sets
+    def __init__(self, sets: Sequence[Curves], sizes: Sequence[int] | None = None) -> None:
+        """`sizes` is how many each serves, if not one."""
+        self.sets, self._sizes = sets, sizes or [1] * len(sets)
 
     def warped(self, directions: Array) -> Curves:
-        return SeparateCurves([each.warped(directions) for each in self.sets])
+        return SeparateCurves([each.warped(directions) for each in self.sets], self._sizes)
 
     def kappas(self) -> Array:
         return np.concatenate([each.kappas() for each in self.sets])
 
     def answer(self, read: Read, queries: Queries) -> Array:
-        edges = np.searchsorted(queries.stimuli, np.arange(len(self.sets) + 1))
-        alone = queries._replace(stimuli=0 * queries.stimuli)
-        return np.concatenate(
-            [
-                curves.answer(read, alone.part(slice(start, stop)))
-                for curves, (start, stop) in zip(self.sets, pairwise(edges), strict=True)
-                if start < stop
-            ]
-        )
+        firsts, found = [0, *accumulate(self._sizes)], []
+        spans = pairwise(queries.stimuli.searchsorted(firsts).tolist())
+        for curves, first, (start, stop) in zip(self.sets, firsts, spans, strict=False):
+            if start < stop:
+                log_priors, priors, stimuli, directions = queries.part(slice(start, stop))
+                own = Queries(log_priors, priors, stimuli - first, directions)
+                found.append(curves.answer(read, own))
+        return np.concatenate(found)
 
 
 class FlatCurves(Curves):

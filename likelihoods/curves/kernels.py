@@ -8,109 +8,145 @@ import numpy as np
 from numpy import uint64
 
 from motionsim._support.jit import kernel
+from motionsim._support.lanes import filled, load, store
 from motionsim.circular import BINS, COS, SIN, Array
 
-_BLOCK = 512  # curves at once, to stay in cache
+LANES = 32  # curves at once
+_PLACES = 512  # a rank's lowest bits hold its bin
+_LEVELS = 4_000_000  # and the others its height, in up to this many steps over the curves' range
+_LIFT = 2.0**100  # keeps products clear of subnormal numbers, which are slow
 _JUMP = 3.0  # degrees between neighbours' modes that mark separate peaks
 
 
 @kernel
-def modes(flat: Array, stride: int, count: int, log_priors: Array) -> Array:
-    """Posterior modes (prior, curve) in degrees. The priors' length must divide by 4."""
-    bins = log_priors.shape[1]
-    angles = np.empty((len(log_priors), count))
-    best, where = np.empty(_BLOCK, flat.dtype), np.empty(_BLOCK, np.int32)
-    for first in range(0, count, _BLOCK):
-        size = uint64(min(_BLOCK, count - first))
-        for row in range(len(log_priors)):
-            prior = log_priors[row]
-            best[:] = -np.inf
-            where[:] = 0
-            for at in range(0, bins, 4):
-                heights = prior[at], prior[at + 1], prior[at + 2], prior[at + 3]
-                start = uint64(at * stride + first)
+def _extent(values: Array) -> tuple[float, float]:
+    low = high = load(values, values.size - LANES, LANES)
+    for at in range(0, values.size - LANES, LANES):
+        some = load(values, at, LANES)
+        low, high = min(low, some), max(high, some)
+    ends = np.empty(2 * LANES, values.dtype)
+    store(ends, 0, low)
+    store(ends, LANES, high)
+    least = most = ends[0]
+    for end in ends:
+        least, most = min(least, end), max(most, end)
+    return least, most
+
+
+@kernel
+def modes(flats: Array, stride: int, count: int, log_priors: Array) -> Array:
+    """Posterior modes (prior, ring, curve) in degrees, for each ring's row of `flats`.
+
+    Heights are ranked as whole numbers that carry their bin, so that one addition and one maximum
+    find the peak. It is then placed from the exact heights, by a parabola.
+    """
+    (rows, bins), pitch = log_priors.shape, 1 if stride == 1 else LANES
+    angles, scale = np.empty((rows, len(flats), count)), 0.0
+    ranks, tops = np.zeros((bins + 1) * LANES, np.int32), np.empty((4, LANES), np.int32)
+    lifts, falls = np.zeros((rows + 3, bins), np.int32), np.empty((3, LANES))
+    for ring in range(len(flats)):
+        flat = flats[ring]
+        least, most = _extent(flat)
+        depth = np.float64(most) - least + 1e-290
+        if not _LEVELS / 3 < scale * depth <= _LEVELS:
+            scale = _LEVELS / 1.5 / depth
+            for row in range(rows):
+                highest = _extent(log_priors[row])[1]
+                for at in range(bins):  # no curve can make up for a bin that is clipped
+                    level = max((log_priors[row, at] - highest) * scale, -1.01 * _LEVELS)
+                    lifts[row, at] = np.int32(level) * _PLACES + (_PLACES - 1 - at)
+        for first in range(0, count, LANES):
+            size = uint64(min(LANES, count - first))
+            for at in range(1 if stride == 1 else bins):
+                source, target = uint64(at * stride + first), uint64(at * pitch)
+                for curve in range(size + uint64(bins - 1) if stride == 1 else size):
+                    level = (flat[source + curve] - least) * scale
+                    ranks[target + curve] = np.int32(level) * _PLACES
+            for row in range(rows):
+                if row % 4 == 0:
+                    a = b = c = d = filled(np.int32(-(2**31)), LANES)
+                    for at in range(bins):
+                        some = load(ranks, at * pitch, LANES)
+                        a, b = max(a, some + lifts[row, at]), max(b, some + lifts[row + 1, at])
+                        c, d = max(c, some + lifts[row + 2, at]), max(d, some + lifts[row + 3, at])
+                    for place, best in enumerate((a, b, c, d)):
+                        store(tops, place * LANES, best)
                 for curve in range(size):
-                    top, place = best[curve], where[curve]
-                    for extra in range(4):
-                        height = heights[extra] + flat[start + uint64(extra * stride) + curve]
-                        place = np.int32(at + extra) if height > top else place
-                        top = height if height > top else top
-                    best[curve], where[curve] = top, place
-            for curve in range(first, first + np.int64(size)):
-                at = where[uint64(curve - first)]
-                before, after = at - 1 if at else bins - 1, at + 1 if at + 1 < bins else 0
-                top = np.float64(prior[uint64(at)]) + flat[uint64(at * stride + curve)]
-                rise = top - prior[uint64(before)] - flat[uint64(before * stride + curve)]
-                fall = top - prior[uint64(after)] - flat[uint64(after * stride + curve)]
-                vertex = min(max((rise - fall) / (2 * (rise + fall) + 1e-300), -0.5), 0.5)
-                angles[row, uint64(curve)] = (at + vertex) * (BINS / bins)
+                    at, column = ~tops[row % 4, curve] & (_PLACES - 1), first + np.int64(curve)
+                    for _ in range(bins):  # rounding may have stopped just short of the top
+                        before, after = at - 1 if at else bins - 1, at + 1 if at + 1 < bins else 0
+                        top = log_priors[row, uint64(at)] + flat[uint64(at * stride + column)]
+                        rise = top - log_priors[row, uint64(before)]
+                        rise -= flat[uint64(before * stride + column)]
+                        fall = top - log_priors[row, uint64(after)]
+                        fall -= flat[uint64(after * stride + column)]
+                        if not min(rise, fall) < -1e-13:
+                            break
+                        at = before if rise < fall else after
+                    falls[0, curve], falls[1, curve], falls[2, curve] = at, rise, fall
+                for curve in range(size):
+                    rise, fall = falls[1, curve], falls[2, curve]
+                    vertex = min(max((rise - fall) / (2 * (rise + fall) + 1e-300), -0.5), 0.5)
+                    angle = (falls[0, curve] + vertex) * (BINS / bins)
+                    angles[row, ring, uint64(first) + curve] = angle
     return angles
+
+
+def padded_exp(log_flats: Array) -> Array:
+    """The curves (ring, value) as `resultants` reads them."""
+    flats = np.empty((len(log_flats), log_flats.shape[1] + LANES), log_flats.dtype)
+    flats[:, -LANES:] = 0
+    np.exp(log_flats, out=flats[:, :-LANES])
+    return flats
 
 
 @kernel
 def resultants(
-    flat: Array, log_flat: Array, stride: int, count: int, log_priors: Array, underflow: float
-) -> tuple[Array, Array]:
-    """Posterior resultants (prior, curve) as y and x, each at an arbitrary scale."""
-    rows, bins = log_priors.shape
-    cos, sin = COS[:: BINS // bins], SIN[:: BINS // bins]
-    priors = np.exp(log_priors)
-    ys, xs = np.zeros((rows, count)), np.zeros((rows, count))
-    heights = np.empty(bins)
-    for first in range(0, count, _BLOCK):
-        for row in range(rows):
-            x, y = xs[row, first : first + _BLOCK], ys[row, first : first + _BLOCK]
-            for at in range(0, bins, 4):
-                a, b, c, d = (
-                    priors[row, at],
-                    priors[row, at + 1],
-                    priors[row, at + 2],
-                    priors[row, at + 3],
-                )
-                right = a * cos[at], b * cos[at + 1], c * cos[at + 2], d * cos[at + 3]
-                up = a * sin[at], b * sin[at + 1], c * sin[at + 2], d * sin[at + 3]
-                start = uint64(at * stride + first)
-                for curve in range(uint64(x.size)):
-                    sum_x, sum_y = x[curve], y[curve]
-                    for extra in range(4):
-                        likelihood = flat[start + uint64(extra * stride) + curve]
-                        sum_x += right[extra] * likelihood
-                        sum_y += up[extra] * likelihood
-                    x[curve], y[curve] = sum_x, sum_y
-            for curve in range(x.size):
-                if abs(x[curve]) + abs(y[curve]) < underflow:  # sharp and far apart: use logs
-                    top = -np.inf
-                    for at in range(bins):
-                        heights[at] = log_priors[row, at] + log_flat[at * stride + first + curve]
-                        top = max(top, heights[at])
-                    x[curve] = y[curve] = 0
-                    for at in range(bins):
-                        if heights[at] > top - 36:
-                            mass = np.exp(heights[at] - top)
-                            x[curve] += mass * cos[at]
-                            y[curve] += mass * sin[at]
-    return ys, xs
-
-
-@kernel
-def ring_modes(flats: Array, stride: int, count: int, log_priors: Array) -> Array:
-    """`modes` for each row of `flats`."""
-    angles = np.empty((len(flats), len(log_priors), count))
-    for ring in range(len(flats)):
-        angles[ring] = modes(flats[ring], stride, count, log_priors)
-    return angles
-
-
-@kernel
-def ring_resultants(
     flats: Array, log_flats: Array, stride: int, count: int, log_priors: Array, underflow: float
 ) -> Array:
-    """`resultants` for each row of `flats`."""
-    both = np.empty((2, len(flats), len(log_priors), count))
+    """Posterior resultants as (y or x, prior, ring, curve), each at an arbitrary scale.
+
+    `flats` are `padded_exp(log_flats)`.
+    """
+    rows, bins = log_priors.shape
+    step = BINS // bins
+    sums = np.empty((2, rows, len(flats), count + -count % LANES), flats.dtype)
+    pulls, heights = np.empty((rows, bins, 2), flats.dtype), np.empty(bins)
+    for row in range(rows):
+        for at in range(bins):
+            mass = np.exp(log_priors[row, at]) * _LIFT
+            mass = mass if mass > underflow * _LIFT * 1e-12 else 0.0
+            pulls[row, at, 0], pulls[row, at, 1] = mass * SIN[at * step], mass * COS[at * step]
     for ring in range(len(flats)):
-        y, x = resultants(flats[ring], log_flats[ring], stride, count, log_priors, underflow)
-        both[0, ring], both[1, ring] = y, x
-    return both
+        flat, ys, xs = flats[ring], sums[0, :, ring], sums[1, :, ring]
+        for start in range(0, count, LANES):
+            for row in range(0, rows, 2):
+                other = min(row + 1, rows - 1)
+                y = x = other_y = other_x = load(flat, 0, LANES) * 0
+                for at in range(bins):
+                    some = load(flat, at * stride + start, LANES)
+                    y, x = y + some * pulls[row, at, 0], x + some * pulls[row, at, 1]
+                    other_y += some * pulls[other, at, 0]
+                    other_x += some * pulls[other, at, 1]
+                store(sums[0, row, ring], start, y)
+                store(sums[1, row, ring], start, x)
+                store(sums[0, other, ring], start, other_y)
+                store(sums[1, other, ring], start, other_x)
+        for row in range(rows):
+            for curve in range(uint64(count)):
+                if abs(xs[row, curve]) + abs(ys[row, curve]) >= underflow * _LIFT:
+                    continue
+                top = -np.inf  # sharp and far apart: use logs
+                for at in range(bins):
+                    heights[at] = log_priors[row, at] + log_flats[ring, at * stride + int(curve)]
+                    top = max(top, heights[at])
+                xs[row, curve] = ys[row, curve] = 0
+                for at in range(bins):
+                    if heights[at] > top - 36:
+                        mass = np.exp(heights[at] - top)
+                        xs[row, curve] += mass * COS[at * step]
+                        ys[row, curve] += mass * SIN[at * step]
+    return sums[..., :count]
 
 
 @kernel
@@ -163,7 +199,8 @@ def share_jumps(
         flat, prior, own = flats[ring], log_priors[which], angles[ring, which]
         for at in range(count):
             here, there = own[at], own[at + 1 if at + 1 < count else 0]
-            if not _JUMP * step < abs(there - here) % BINS < BINS - _JUMP * step:
+            gap = abs(there - here)
+            if not _JUMP * step < (gap - BINS if gap >= BINS else gap) < BINS - _JUMP * step:
                 continue
             curve, following = at * step, (at + 1) * step % BINS
             lead = _height(flat, stride, prior, curve, here)
@@ -189,24 +226,38 @@ def deposit(
 
     Row `r` counts `angles[priors[r]]` with `weights[patterns[r]]`, turned by `turns[r]` places.
     """
-    count, flat, prepared = uint64(angles.shape[1]), masses.ravel(), -1
-    lower, upper, share = np.empty(count, uint64), np.empty(count, uint64), np.empty(count)
+    count, prepared, doubled = weights.shape[1], -1, -1
+    lower, shares = np.empty(count, np.uint32), np.empty((count, 2))
+    pattern = np.empty(2 * count)
+    # What each bin keeps and what it passes to the next, in four copies. Neighbouring angles hit
+    # the same bins, and taking the copies in turn keeps additions from queueing.
+    parts = np.zeros((4, BINS, 2))
     for row in range(len(priors)):
         if patterns[row] < 0:
             continue
         if priors[row] != prepared:
             prepared = priors[row]
-            own = angles[prepared]
             for curve in range(count):
-                floor = np.floor(own[curve])
-                share[curve] = own[curve] - floor
-                at = np.int32(floor - BINS * np.floor((floor + 0.5) * (1 / BINS)))
-                lower[curve], upper[curve] = at, at + 1 if at + 1 < BINS else 0
-        start, turn, pattern = uint64(row * BINS), uint64(turns[row]), weights[patterns[row]]
-        # Neighbours hit the same bins. Taking every eighth keeps additions from queueing.
-        for phase in range(8):
-            for curve in range(uint64(phase), count, uint64(8)):
-                mass = pattern[curve - turn if curve >= turn else curve + count - turn]
-                part = mass * share[curve]
-                flat[start + lower[curve]] += mass - part
-                flat[start + upper[curve]] += part
+                floor = np.floor(angles[prepared, curve])
+                share = angles[prepared, curve] - floor
+                shares[curve, 0], shares[curve, 1] = 1 - share, share
+                place = np.int32(floor - BINS * np.floor((floor + 0.5) * (1 / BINS)))
+                lower[curve] = 2 * (place + BINS * (curve % 4))
+        if patterns[row] != doubled:
+            doubled = patterns[row]
+            for curve in range(count):
+                pattern[curve] = pattern[curve + count] = weights[doubled, curve]
+        start = uint64(count - turns[row])
+        for curve in range(count):
+            part = load(shares, 2 * curve, 2) * pattern[start + uint64(curve)]
+            store(parts, lower[curve], load(parts, lower[curve], 2) + part)
+        for at in range(0, 2 * BINS, 16):
+            summed = load(parts, at, 16)
+            for copy in range(2 * BINS, 8 * BINS, 2 * BINS):
+                summed += load(parts, at + copy, 16)
+                store(parts, at + copy, filled(0.0, 16))
+            store(parts, at, summed)
+        masses[row, 0] += parts[0, 0, 0] + parts[0, -1, 1]
+        for at in range(BINS - 1):
+            masses[row, at + 1] += parts[0, at + 1, 0] + parts[0, at, 1]
+        parts[0] = 0

@@ -1,10 +1,12 @@
 """Posteriors of many curves at once, safe from underflow, and how coarsely they can be summed."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from motionsim.circular import Array, log_normalise
 
-_STEPS = np.array([1, 2, 3, 5, 6])  # each leaves a multiple of four bins
+_STEPS = np.array([1, 2, 3, 4, 5, 6, 8, 9, 10])
 
 
 def posteriors(log_curves: Array, log_prior: Array) -> Array:
@@ -16,7 +18,11 @@ def underflow(likelihoods: Array) -> float:
 
 
 def draws(
-    likelihoods: Array, log_curves: Array, log_priors: Array, which: Array, weights: Array
+    likelihoods: Array,
+    log_curves: Callable[[], Array],
+    log_priors: Array,
+    which: Array,
+    weights: Array,
 ) -> Array:
     """Σ weight × posterior over the curves, for each row of weights under its prior."""
     priors = np.exp(log_priors)
@@ -25,21 +31,24 @@ def draws(
     masses = (weights * (sound / np.where(sound, totals, 1))[which]) @ likelihoods
     masses *= priors[which]
     if not sound.all():  # sharp and far apart: use logs
-        lost = ~sound[which] & (weights > 1e-30)
+        lost, logs = ~sound[which] & (weights > 1e-30), log_curves()
         for row in np.flatnonzero(lost.any(axis=1)):
-            exact = posteriors(log_curves[lost[row]], log_priors[which[row]])
+            exact = posteriors(logs[lost[row]], log_priors[which[row]])
             masses[row] += weights[row, lost[row]] @ exact
     return masses
 
 
 def sharpness(log_curves: Array) -> Array:
     """Each curve's greatest curvature, per square degree."""
-    return np.abs(np.diff(log_curves, 2, axis=-1)).max(axis=-1)
+    slopes = log_curves[..., 1:] - log_curves[..., :-1]
+    return np.abs(slopes[..., 1:] - slopes[..., :-1]).max(axis=-1)
 
 
-def widest_step(curvature: Array | float) -> Array:
-    """The widest spacing of bins within half the standard deviation of a peak this sharp.
+def widest_step(curvature: Array | float, rough: bool = False) -> Array:
+    """The widest spacing of bins within 0.8 standard deviations of a peak this sharp.
 
-    A sum over every such bin is the full sum to many digits, as for any smooth periodic curve.
+    A sum over every such bin is the full sum to 12 digits, as for any smooth periodic curve. A
+    `rough` step, for placing peaks in a search, may be a whole deviation but no more than 6 bins.
     """
-    return _STEPS[np.searchsorted(_STEPS[1:], 0.5 / np.sqrt(curvature + 1e-9))]
+    widest = (1 if rough else 0.8) / np.sqrt(curvature + 1e-9)
+    return _STEPS[_STEPS[1 : 6 if rough else None].searchsorted(widest)]

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from likelihoods.curves.base import Curves, Queries, Statistic, concentration
-from likelihoods.curves.kernels import deposit, modes, resultants
+from likelihoods.curves.kernels import LANES, deposit, modes, padded_exp, resultants
 from likelihoods.curves.posteriors import draws, posteriors, sharpness, underflow, widest_step
 from motionsim.circular import BINS, Array, mirror, rotate
 
@@ -14,27 +14,34 @@ from motionsim.circular import BINS, Array, mirror, rotate
 class SampledCurves(Curves):
     """Equally likely curves for motion at 0°, each used with its mirror image."""
 
-    def __init__(self, log_curves: Array, rough: bool = False) -> None:
-        """`log_curves` is (bin, sample), each peaking at 0. If `rough`, modes skip bins too."""
-        self.log_curves, self._rough = log_curves, rough
-        self._samples = log_curves.shape[1]
+    def __init__(self, tiles: Array, samples: int, rough: bool = False) -> None:
+        """`tiles` is log curves (tile, bin, `LANES`), each peaking at 0, of which the first
+        `samples` count. If `rough`, modes skip bins too."""
+        self.tiles, self._samples, self._rough = tiles, samples, rough
+        self._flats = tiles.reshape(len(tiles), -1)
+
+    @property
+    def log_curves(self) -> Array:
+        """(sample, bin)."""
+        return self.tiles.swapaxes(1, 2).reshape(-1, BINS)[: self._samples]
 
     @cached_property
     def _sharpness(self) -> float:
-        return sharpness(self.log_curves[:, :100].T).max()
+        return sharpness(self.tiles[:3].swapaxes(1, 2)).max()
 
-    def _count(self, angles: Array) -> Array:
+    def _count(self, angles: Array, samples: int | None = None) -> Array:
+        """Histograms of the first few angles of each row."""
+        samples = samples or self._samples
         rows, masses = np.arange(len(angles)), np.zeros((len(angles), BINS))
-        weights = np.full((1, angles.shape[1]), 1 / angles.shape[1])
-        deposit(angles, rows, weights, 0 * rows, 0 * rows, masses)
+        deposit(angles, rows, np.full((1, samples), 1 / samples), 0 * rows, 0 * rows, masses)
         return masses
 
     def _modes(self, log_priors: Array, step: int) -> Array:
-        priors = log_priors[:, ::step].astype(self.log_curves.dtype)
-        return modes(self.log_curves.ravel(), step * self._samples, self._samples, priors)
+        angles = modes(self._flats, step * LANES, LANES, log_priors[:, ::step].copy())
+        return angles.reshape(len(angles), -1)
 
     def peak_directions(self) -> Array:
-        return self._modes(np.zeros((1, BINS)), 1)[0]
+        return self._modes(np.zeros((1, BINS)), 1)[0, : self._samples]
 
     @cached_property
     def _peaks(self) -> Array:
@@ -56,12 +63,13 @@ class SampledCurves(Curves):
         both = np.concatenate([relative, mirror(relative)])
         steps = np.ones(len(both), int)
         if skip:
-            steps = np.tile(widest_step(self._sharpness + sharpness(log_priors))[priors], 2)
+            curvatures = self._sharpness + sharpness(log_priors)
+            steps = np.tile(widest_step(curvatures, self._rough)[priors], 2)
         # Under a symmetric prior, opposite offsets from its mean ask for the same work.
         seen: dict[bytes, int] = {}
         firsts = np.array([seen.setdefault(prior.tobytes(), row) for row, prior in enumerate(both)])
         distinct, masses = np.array(list(seen.values())), np.empty_like(both)
-        batch = 1 + 150_000 // self._samples
+        batch = 4 * (1 + 60_000 // self._samples)
         for step in set(steps.tolist()):
             rows = distinct[steps[distinct] == step]
             for some in np.split(rows, range(batch, rows.size, batch)):
@@ -74,29 +82,30 @@ class SampledCurves(Curves):
 
     @cached_property
     def _linear(self) -> Array:
-        return np.exp(self.log_curves).ravel()
+        return padded_exp(self._flats)
 
     def mean(self, queries: Queries) -> Array:
         def masses_under(log_priors: Array, step: int) -> Array:
-            curves = linear, self.log_curves.ravel(), step * self._samples, self._samples
-            y, x = resultants(*curves, log_priors[:, ::step].copy(), underflow(linear))
-            return self._count(np.degrees(np.arctan2(y, x)))
+            curves = linear, self._flats, step * LANES, LANES
+            sums = resultants(*curves, log_priors[:, ::step].copy(), underflow(linear))
+            y, x = sums.reshape(2, len(log_priors), -1)
+            return self._count(np.multiply(np.arctan2(y, x), 180 / np.pi, dtype=float))
 
         # Only a search's small curves keep this: a staircase has dozens of whole ones in memory.
-        linear = self._linear if self._rough else np.exp(self.log_curves).ravel()
+        linear = self._linear if self._rough else padded_exp(self._flats)
         return self._turned(masses_under, queries, skip=True)
 
     def sample(self, queries: Queries) -> Array:
         def masses_under(log_priors: Array, step: int) -> Array:
             weights = np.full((len(log_priors), self._samples), 1 / self._samples)
-            return draws(linear, self.log_curves.T, log_priors, np.arange(len(weights)), weights)
+            return draws(linear, lambda: logs, log_priors, np.arange(len(weights)), weights)
 
-        linear = np.exp(self.log_curves.T, dtype=float)
+        linear = np.exp(logs := self.log_curves, dtype=float)
         return self._turned(masses_under, queries)
 
     def read(self, statistic: Statistic, queries: Queries) -> Array:
         # A user's statistic need not turn or reflect with the display, so the curves are moved.
-        both = np.vstack([self.log_curves.T, mirror(self.log_curves.T)])
+        both = np.vstack([self.log_curves, mirror(self.log_curves)])
         pairs = zip(queries.log_priors[queries.priors], queries.directions, strict=True)
         angles = [statistic(posteriors(np.roll(both, by, axis=1), prior)) for prior, by in pairs]
-        return self._count(np.array(angles, float))
+        return self._count(np.array(angles, float), len(both))

@@ -1,17 +1,19 @@
 """The kinds of grid: shifts of one curve on each ring, those warped, and a whole matrix."""
 
 from functools import cached_property, partial
+from itertools import groupby
 
 import numpy as np
 
-from likelihoods.curves.base import Curves, FlatCurves, Queries, Read, concentration
+from likelihoods.curves.base import Curves, FlatCurves, Queries, Read, SeparateCurves, concentration
 from likelihoods.curves.grid import GridCurves
-from likelihoods.curves.kernels import ring_modes, warp
+from likelihoods.curves.kernels import modes, warp
 from likelihoods.curves.posteriors import sharpness, widest_step
 from likelihoods.interpolation import cubic_weights
-from motionsim.circular import BINS, COS, DEGREES, Array, mirror, rotate
+from motionsim.circular import BINS, COS, DEGREES, Array, is_mirrored, rotate
 
 _RARE = 1e-5  # a ring that is met this rarely may be summed too coarsely
+_STACKED = 6  # stimuli in one set
 
 
 class ShiftedCurves(GridCurves):
@@ -24,24 +26,24 @@ class ShiftedCurves(GridCurves):
         self.log_curves, self.weights, self._kappas = log_curves, weights, kappas
 
     def _log_flats(self, rings: slice) -> Array:
-        return np.concatenate([self.log_curves[rings]] * 2, axis=1)
+        return np.ascontiguousarray(np.concatenate([self.log_curves[rings]] * 2, axis=1))
 
     def _patterns(self, queries: Queries) -> tuple[Array, Array]:
         return queries.stimuli, queries.directions
 
-    def _step(self, curvature: float = 0, share: float = 1) -> int:
-        return int(widest_step(share * (self._sharpness + curvature)))
+    def _steps(self, curvature: float = 0, rough: bool = False, stretch: float = 1) -> Array:
+        return widest_step(stretch * self._sharpness + curvature, rough)
 
     @cached_property
-    def _sharpness(self) -> float:
-        return sharpness(self.log_curves[self.weights.sum(axis=2).max(axis=1) > _RARE]).max()
+    def _sharpness(self) -> Array:
+        return sharpness(self.log_curves) * (self._shares.max(axis=1) > _RARE)
 
     @cached_property
     def _symmetric(self) -> bool:
-        return np.array_equal(self.log_curves, mirror(self.log_curves))
+        return is_mirrored(self.log_curves)
 
     def _mirrors(self, log_priors: Array) -> bool:
-        return self._symmetric and np.array_equal(log_priors, mirror(log_priors))
+        return self._symmetric and is_mirrored(log_priors)
 
     def warped(self, directions: Array) -> Curves:
         return WarpedCurves(self, directions)
@@ -60,7 +62,7 @@ class ShiftedCurves(GridCurves):
 
         def tops(side: int, *_: object) -> Array:
             curves = self.log_curves.take(side * DEGREES, axis=1)
-            return DEGREES - side * ring_modes(curves, 1, 1, queries.log_priors)
+            return side * modes(curves, 1, 1, queries.log_priors) - DEGREES
 
         return np.mean([self._count(partial(tops, side), queries, False) for side in (1, -1)], 0)
 
@@ -73,6 +75,8 @@ class ShiftedCurves(GridCurves):
 
 class RingCurves(ShiftedCurves):
     """Rings that sample a smooth distribution of lengths, at even steps."""
+
+    continuous = True
 
     def __init__(self, log_curves: Array, weights: Array, coarse: bool) -> None:
         super().__init__(log_curves, weights)
@@ -88,12 +92,24 @@ class RingCurves(ShiftedCurves):
         return cells
 
 
-def shifted(log_density: Array, kappa: float | None = None) -> Curves:
-    """L(θ) = p(e − θ) with e drawn from p. `kappa` is p's concentration, if it is known."""
-    if log_density.min() == log_density.max():
-        return FlatCurves()
-    known = None if kappa is None else np.array([kappa])
-    return ShiftedCurves(log_density[None], np.exp(log_density)[None, None], known)
+def shifted(log_densities: Array, kappas: Array | None = None) -> Curves:
+    """L(θ) = p(e − θ) with e drawn from p, for each stimulus's log p (stimulus, bin).
+
+    `kappas` are their concentrations, if those are known.
+    """
+    flat = (log_densities.min(axis=1) == log_densities.max(axis=1)).tolist()
+    sets: list[Curves] = []
+    sizes: list[int] = []
+    for (_, is_flat), run in groupby(range(len(flat)), lambda at: (at // _STACKED, flat[at])):
+        sizes.append(size := len(places := list(run)))
+        own = slice(places[0], places[0] + size)
+        # Each stimulus has a ring of its own, so that a read-out serves several in one call.
+        weights = np.eye(size)[..., None] * np.exp(log_densities[own])
+        known = None if kappas is None else kappas[own]
+        sets.append(
+            FlatCurves(size) if is_flat else ShiftedCurves(log_densities[own], weights, known)
+        )
+    return SeparateCurves(sets, sizes) if sets[1:] else sets[0]
 
 
 class WarpedCurves(GridCurves):
@@ -105,7 +121,7 @@ class WarpedCurves(GridCurves):
         """`warped` is F at each bin."""
         self._plain, self.weights, self._warped = plain, plain.weights, warped
         self._first = np.floor(warped).astype(int) - 1
-        self.coarse = plain.coarse
+        self.coarse, self.continuous = plain.coarse, plain.continuous
         self._taps = cubic_weights(warped - self._first)
 
     def kappas(self) -> Array:
@@ -119,9 +135,8 @@ class WarpedCurves(GridCurves):
         taps = self._first[-DEGREES], self._taps[:, -DEGREES]
         return np.array([warp(curve, *taps) for curve in self._plain.log_curves[rings]])
 
-    def _step(self, curvature: float = 0, share: float = 1) -> int:
-        stretch = np.diff(self._warped).max() ** 2
-        return self._plain._step(curvature / stretch, share * stretch)
+    def _steps(self, curvature: float = 0, rough: bool = False, stretch: float = 1) -> Array:
+        return self._plain._steps(curvature, rough, stretch * np.diff(self._warped).max() ** 2)
 
     def _patterns(self, queries: Queries) -> tuple[Array, Array]:
         return queries.stimuli, queries.directions

@@ -67,6 +67,8 @@ def _even_rings(
 
 
 class _SomeTrials(ShiftedCurves):
+    continuous = True
+
     def __init__(self, log_curves: Array, lengths: Array, vectors: Array, spread: float) -> None:
         self.log_curves, self._lengths, self._trials = log_curves, lengths, (vectors, spread)
 
@@ -80,8 +82,8 @@ class _SomeTrials(ShiftedCurves):
             return super()._peaks
         return _weights(*self._trials, self._lengths[:1], COS, SIN)[0]
 
-    def _step(self, curvature: float = 0, share: float = 1) -> int:
-        return 1
+    def _steps(self, curvature: float = 0, rough: bool = False, stretch: float = 1) -> Array:
+        return np.ones(len(self.log_curves), int)
 
 
 class ShownCurves(Curves):

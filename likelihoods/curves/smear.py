@@ -57,11 +57,12 @@ def _boxes(own: Array, gaps: Array, limit: float, places: Array, shares: Array) 
 
 @kernel
 def smear(
-    angles: Array, priors: Array, weights: Array, patterns: Array, turns: Array, jumps: bool,
-    masses: Array,
+    angles: Array, priors: Array, weights: Array, patterns: Array, turns: Array, order: Array,
+    jumps: bool, masses: Array,
 ) -> None:  # fmt: skip
     """As `deposit`, for angles (ring, prior, evidence), weights (ring, pattern, bin) and patterns
-    (ring, row), with each mass spread evenly over the angles that its ring stands for.
+    (ring, row), with each mass spread evenly over the angles that its ring stands for. `order`
+    lists the rows by prior.
 
     Points would leave a ripple for every ring, and a fit would chase the ripples.
     """
@@ -70,7 +71,7 @@ def smear(
     gaps, limit, count = _gaps(angles), 0.6 if jumps else 1.5, angles.shape[2]
     steps = np.zeros((len(priors), 2 * BINS + 2))  # differences between neighbouring bins
     places, shares = np.empty((count, 2), uint64), np.empty((count, 4))
-    order, step = np.argsort(priors), uint64(BINS // count)
+    step = uint64(BINS // count)
     for ring in range(len(angles)):
         prepared = -1
         for row in order:

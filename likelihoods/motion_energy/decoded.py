@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from cachetools import LRUCache, cached
 
-from likelihoods.curves import Curves, FlatCurves, shifted
+from likelihoods.curves import Curves, shifted
 from likelihoods.evidence import GROUPS, BankEvidence, Source, Stimulus, add_source
 from likelihoods.interpolation import stencil
 from likelihoods.ladder import steps
@@ -67,13 +67,14 @@ class DecodedEvidence(BankEvidence):
             return self._log_density(rung, 0)
         noise = min(noise * (self.unit / self._baselines[rung.changes]), NOISE.most)
         first, weights = stencil(float(to_scale(NOISE, noise)) / _NODES[1], len(_NODES))
-        return weights @ np.array([self._log_density(rung, first + step) for step in range(4)])
+        return weights @ np.array([self._log_density(rung, int(first) + step) for step in range(4)])
 
-    def curves_of(self, stimulus: Stimulus, *_: Any, **values: Any) -> Curves:
-        logs = np.zeros(BINS)
-        for rung, weight in super().nodes(stimulus):
-            logs += weight * self._with_noise(rung, values.get("noise"))
-        return shifted(log_normalise(logs)) if logs.any() else FlatCurves()
+    def curves(self, stimuli: Sequence[Stimulus], shares: Array, **values: Any) -> Curves:
+        logs = np.zeros((len(stimuli), BINS))
+        for at, noise in enumerate(np.broadcast_to(np.array(values.get("noise")), len(stimuli))):
+            for rung, weight in super().nodes(stimuli[at]):
+                logs[at] += weight * self._with_noise(rung, noise)
+        return shifted(log_normalise(logs))
 
 
 add_source(Source("motion-energy", partial(DecodedEvidence, (0.0,)), bank=MotionEnergyBank))

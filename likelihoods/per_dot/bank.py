@@ -4,7 +4,7 @@ Curves at any κ then follow exactly from the same numbers, so a fit over κ is 
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,10 +21,12 @@ from likelihoods.bank import (
     precision,
 )
 from likelihoods.curves import SampledCurves
-from likelihoods.store import cached_bank
+from likelihoods.curves.kernels import LANES
+from likelihoods.store import Entry
 from motionsim import DotField, InputError, Setup
 from motionsim._support import limits
 from motionsim._support.jit import kernel
+from motionsim._support.lanes import aligned, filled, load, store
 from motionsim.circular import BINS, DEGREES, Array, log_von_mises, von_mises, wrap
 from motionsim.parallel import run
 from motionsim.stimuli.dots import random_stream
@@ -36,24 +38,56 @@ SAMPLES = 4_000
 KAPPAS = (0.1, 0.2, 0.5, 1, 1.5, 2, 3, 5, 10, 20, 50, 100, 200)
 """Where the bank lists likelihood peaks, for inspection."""
 _QUANTILES = 2**16
+_WAVES = 16  # summed at once
 
 
 @kernel
-def _histograms(draws: Array, signal_counts: Array, bin_of_quantile: Array) -> Array:
-    counts = np.zeros((len(draws), BINS), np.float32)
-    for sample in range(len(draws)):
-        own = counts[sample]
-        for draw in draws[sample, : signal_counts[sample]]:
-            own[bin_of_quantile[draw]] += 1
-        for draw in draws[sample, signal_counts[sample] :]:
-            own[draw] += 1
-    return counts
+def _curves(
+    draws: Array, signal_counts: Array, bin_of_quantile: Array, waves: Array, gains: Array
+) -> Array:
+    """Σ gain × wave × the wave's sum over a sample's dots, for `waves` (group, bin, `_WAVES`)."""
+    tiles = np.zeros((-(-len(draws) // LANES), BINS, LANES), np.float32)
+    sums, places = np.empty(_WAVES, np.float32), np.empty(draws.shape[1] + 3, np.uint32)
+    terms, nothing = np.empty((len(waves), _WAVES, LANES), np.float32), np.float32(0)
+    for tile in range(len(tiles)):
+        for lane in range(LANES):
+            sample = min(tile * LANES + lane, len(draws) - 1)
+            for dot in range(draws.shape[1]):
+                places[dot] = draws[sample, dot]
+            for dot in range(signal_counts[sample]):
+                places[dot] = bin_of_quantile[draws[sample, dot]]
+            places[-3:] = BINS  # where every wave is zero
+            for group in range(len(waves)):
+                own = waves[group]
+                a = b = c = d = filled(nothing, _WAVES)
+                for dot in range(0, draws.shape[1], 4):
+                    a += load(own, _WAVES * places[dot], _WAVES)
+                    b += load(own, _WAVES * places[dot + 1], _WAVES)
+                    c += load(own, _WAVES * places[dot + 2], _WAVES)
+                    d += load(own, _WAVES * places[dot + 3], _WAVES)
+                store(sums, 0, (a + b + (c + d)) * load(gains, group * _WAVES, _WAVES))
+                for wave in range(_WAVES):
+                    terms[group, wave, lane] = sums[wave]
+        curves, top = tiles[tile], filled(np.float32(-np.inf), LANES)
+        for at in range(BINS // 2 + 1):
+            even = odd = filled(nothing, LANES)
+            for group in range(len(waves)):
+                for wave in range(0, _WAVES, 2):
+                    start = (group * _WAVES + wave) * LANES
+                    even += load(terms, start, LANES) * waves[group, at, wave]
+                    odd += load(terms, start + LANES, LANES) * waves[group, at, wave + 1]
+            store(curves, -at % BINS * LANES, even - odd)
+            store(curves, at * LANES, even + odd)
+            top = max(top, max(even + odd, even - odd))
+        for at in range(0, BINS * LANES, LANES):
+            store(curves, at, load(curves, at, LANES) - top)
+    return tiles
 
 
-def log_likelihoods(draws: Array, signal_counts: Array, coherence: float, kappa: float) -> Array:
-    """(bin, sample), with each sample's peak at 0."""
-    if not (coherence and kappa):
-        return np.zeros((BINS, len(draws)), np.float32)
+def sampled_curves(
+    draws: Array, signal_counts: Array, coherence: float, kappa: float, rough: bool = False
+) -> SampledCurves:
+    """The likelihood of each stimulus, from its dots' random numbers."""
     edges = np.rint(np.cumsum(von_mises(BINS // 2, kappa)) * _QUANTILES).astype(int)
     bins = np.roll(np.arange(BINS, dtype=np.uint16), BINS // 2)
     bin_of_quantile = np.repeat(bins, np.diff(edges, prepend=0))
@@ -61,19 +95,22 @@ def log_likelihoods(draws: Array, signal_counts: Array, coherence: float, kappa:
         log_kernel = np.logaddexp(
             np.log(coherence * BINS) + log_von_mises(0, kappa), np.log1p(-coherence)
         )
-    # Convolve the dots' histogram with the kernel, in the few harmonics that the kernel has.
-    gain = np.fft.rfft(log_kernel).real[1:] * (2 / BINS)
+    # Convolve the dots with the kernel, in the few harmonics that the kernel has.
+    gain = np.fft.rfft(log_kernel).real[1:] * (2 / BINS) * bool(coherence and kappa)
     gain[-1] /= 2
-    orders = np.flatnonzero(np.abs(gain) > 1e-7 * np.abs(gain).max())
-    angles = np.radians(np.outer(DEGREES, orders + 1))
-    waves = np.hstack([np.cos(angles), np.sin(angles)]).astype(np.float32)
-    pieces = [slice(start, start + 256) for start in range(0, len(draws), 256)]
-    harmonics = np.vstack(
-        [_histograms(draws[part], signal_counts[part], bin_of_quantile) @ waves for part in pieces]
-    )
-    curves = (waves * np.tile(gain[orders], 2).astype(np.float32)) @ harmonics.T
-    curves -= curves.max(axis=0)
-    return curves
+    highest = np.flatnonzero(np.abs(gain) >= 1e-6 * np.abs(gain).max())[-1]
+    groups = 2 * highest // _WAVES + 1
+    gains = np.append(gain.repeat(2), np.zeros(_WAVES)).astype(np.float32)
+    tiles = _curves(draws, signal_counts, bin_of_quantile, _waves()[:groups], gains)
+    return SampledCurves(tiles, len(draws), rough)
+
+
+@lru_cache
+def _waves() -> Array:
+    """The cosine and the sine of each harmonic, as (group, bin, `_WAVES`), with a bin of zeros."""
+    turns = np.exp(1j * np.radians(np.outer(DEGREES, 1 + np.arange(BINS // 2 + 4))))
+    waves = np.vstack([turns.view(float), np.zeros(2 * turns.shape[1])])
+    return aligned(waves.reshape(BINS + 1, -1, _WAVES).swapaxes(0, 1).astype(np.float32))
 
 
 class PerDotBank(Bank):
@@ -114,7 +151,7 @@ class PerDotBank(Bank):
         self, coherence: float, kappa: float = 1.5, samples: int | None = None
     ) -> Array:
         draws, signal_counts = (each[self._level(coherence), :samples] for each in self._dots)
-        return log_likelihoods(draws, signal_counts, coherence, kappa).T
+        return sampled_curves(draws, signal_counts, coherence, kappa).log_curves
 
     def summary(self) -> "pd.DataFrame":
         import pandas as pd
@@ -135,8 +172,8 @@ def _simulate(count: int, coherence: float, seed: int, part: slice) -> tuple[Arr
         generator.integers(n, size=shape, dtype=np.uint16) for n in (_QUANTILES, BINS)
     )
     draws = np.where(is_signal, quantiles, bins)
-    curves = (log_likelihoods(draws, signal_counts, coherence, kappa) for kappa in KAPPAS)
-    peaks = np.array([SampledCurves(each).peak_directions() for each in curves], np.float32)
+    curves = (sampled_curves(draws, signal_counts, coherence, kappa) for kappa in KAPPAS)
+    peaks = np.array([each.peak_directions() for each in curves], np.float32)
     if not coherence:  # a flat likelihood has no peak, so any direction will do
         peaks[:] = evenly_spread(part.start, shape[0])
     return draws, signal_counts, wrap(peaks)
@@ -192,4 +229,4 @@ def per_dot_bank(
             draws[level, part], signal_counts[level, part], evidence[level, :, part] = result
 
     settings = {"dots": {"count": count}}
-    return PerDotBank(cached_bank(PerDotBank.kind, settings, levels, samples, seed, fill, cache))
+    return PerDotBank(Entry(PerDotBank.kind, settings, levels, samples, seed, cache).filled(fill))

@@ -10,10 +10,10 @@ from cachetools import LRUCache, cached
 from likelihoods.curves import Curves, FlatCurves, SampledCurves
 from likelihoods.evidence import GROUPS, BankEvidence, Evidence, Source, Stimulus, add_source
 from likelihoods.parameter import Parameter
-from likelihoods.per_dot.bank import PerDotBank, log_likelihoods
+from likelihoods.per_dot.bank import PerDotBank, sampled_curves
 
 _ROUGH_SAMPLES = 1000
-_KEPT_BYTES = 80e6  # of curves that outlive a fit
+_KEPT_CURVES = 12  # rough ones: the four nodes around a κ, for each of three stimuli
 
 
 class PerDotEvidence(BankEvidence):
@@ -29,23 +29,21 @@ class PerDotEvidence(BankEvidence):
         }
         return self.with_(key=f"{self.key} rough", summaries=first, tabulated=True)
 
-    @cached(
-        LRUCache(_KEPT_BYTES, lambda curves: min(curves.log_curves.nbytes, _KEPT_BYTES / 4)),
-        lambda self, *at: (self.key, *at),
-        Lock(),
-    )
-    def _all(self, stimulus: Stimulus, kappa: float) -> SampledCurves:
-        draws, signal_counts = self.summaries[stimulus]
-        log_curves = log_likelihoods(draws, signal_counts, stimulus.coherence, kappa)
-        return SampledCurves(log_curves, rough=self.tabulated)
+    def _curves(self, stimulus: Stimulus, kappa: float) -> SampledCurves:
+        dots = self.summaries[stimulus]
+        if self.group is not None:
+            dots = (np.array_split(each, GROUPS)[self.group] for each in dots)
+        draws, signal_counts = dots
+        return sampled_curves(draws, signal_counts, stimulus.coherence, kappa, self.tabulated)
+
+    _kept = cached(LRUCache(_KEPT_CURVES), lambda self, *at: (self.key, *at), Lock())(_curves)
 
     def curves_of(self, stimulus: Stimulus, *_: Any, **values: Any) -> Curves:
         if stimulus.coherence == 0 or values["kappa_dot"] == 0:
             return FlatCurves()
-        curves = self._all(stimulus, float(values["kappa_dot"]))
-        if self.group is None:
-            return curves
-        return SampledCurves(np.array_split(curves.log_curves, GROUPS, axis=1)[self.group].copy())
+        return (self._kept if self.tabulated else self._curves)(
+            stimulus, float(values["kappa_dot"])
+        )
 
 
 _KAPPA = Parameter("kappa_dot", (0.9, 2), (0.1, 200), node_spacing=0.45, unit="concentration")

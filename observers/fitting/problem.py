@@ -10,7 +10,7 @@ from observers.fitting.search import SAME_OPTIMUM
 from observers.fitting.space import Space
 from observers.prediction.design import Design
 from observers.prediction.predictor import predictor_for
-from observers.prediction.shortcuts import SearchModel, TableModel
+from observers.prediction.shortcuts import SearchModel, SparseModel, TableModel
 
 _RIPPLE = 2.0  # nats, on a few rings
 _SAMPLED_NUDGE = 0.01  # wide enough that single samples changing bins do not set the gradient
@@ -21,12 +21,14 @@ class Problem:
 
     def __init__(self, design: Design, evidence: Evidence, space: Space) -> None:
         self.space, evidence = space, design.structure.fine_enough(evidence)
-        self.direct = predictor_for(design, evidence.near(), SearchModel)
+        rough = evidence.rough()
+        kind = SparseModel if rough and rough.tabulated else SearchModel
+        self.direct = predictor_for(design, evidence.near(), kind)
         self.exact = predictor_for(design, evidence)
         self.guide, self.refining = Objective(self.direct, space), None
         self.same = SAME_OPTIMUM
         """Nats within which two of the guide's optima are one."""
-        if rough := evidence.rough():
+        if rough:
             self.same = SAME_OPTIMUM if rough.tabulated else _RIPPLE
             kind = TableModel if rough.tabulated else SearchModel
             self.guide = Objective(predictor_for(design, rough, kind), space)
@@ -35,11 +37,14 @@ class Problem:
     def exact_best(self, position: Array, simpler: list[Array]) -> Array:
         """With no shortcut at all, the best of this position and the simpler observers'."""
         design, evidence = self.exact.design, self.direct.evidence
-        if design.structure.at("strength"):
-            # Climb on with every trial's own prior, if interpolating them made a difference.
-            own = Objective(predictor_for(design, evidence), self.space, _SAMPLED_NUDGE)
+        if any(model.interpolates for model in self.direct.models):
+            # Climb on with every trial's own prior and direction, if that makes a difference.
+            plain = (
+                self.exact if evidence is self.exact.evidence else predictor_for(design, evidence)
+            )
+            own = Objective(plain, self.space, _SAMPLED_NUDGE)
             searched = self.direct.log_likelihood(self.space.values(position))
-            if abs(searched - own.value(position)) > SAME_OPTIMUM:
+            if abs(searched - own.value(position)) > (_RIPPLE if self.refining else SAME_OPTIMUM):
                 position = climb_directly(own, position).position
         elif not self.refining or self.guide.predictor.evidence.tabulated:
             return position

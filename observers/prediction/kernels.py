@@ -3,10 +3,11 @@
 import numpy as np
 from numpy import uint64
 
-from motionsim._support.jit import kernel, summing_kernel
+from motionsim._support.jit import kernel
+from motionsim._support.lanes import filled, load, total
 from motionsim.circular import BINS, Array, von_mises
 
-_LANES = 32  # windows are whole multiples of this, so that the vector loop has no remainder
+_LANES = 8  # windows are whole multiples of this
 
 
 @kernel
@@ -42,27 +43,41 @@ def between(
     return totals
 
 
-@summing_kernel
+@kernel
 def blurred_at(percepts: Array, rows: Array, estimates: Array, window: Array) -> Array:
     """The mass that motor noise brings to each estimate from its row of percepts."""
-    masses, half = np.empty(len(rows)), min(len(window), BINS) // 2
-    unrolled = np.zeros(2 * BINS + _LANES)
-    for entry in range(len(rows)):
-        if entry == 0 or rows[entry] != rows[entry - 1]:
-            row = percepts[rows[entry]]
-            for at in range(uint64(BINS)):
-                unrolled[at] = unrolled[at + uint64(BINS)] = row[at]
-        start = uint64(estimates[entry] - half + (BINS if estimates[entry] < half else 0))
-        total = 0.0
-        for at in range(uint64(len(window))):
-            total += window[at] * unrolled[start + at]
-        masses[entry] = total
-    return masses
+    masses, half = np.empty(len(rows) + 3), len(window) // 2
+    unrolled, entry = np.empty(2 * BINS), 0
+    while entry < len(rows):
+        row, last = rows[entry], entry
+        while last + 1 < len(rows) and rows[last + 1] == row:
+            last += 1
+        for at in range(BINS):
+            unrolled[at] = unrolled[at + BINS] = percepts[row, at]
+        for first in range(entry, last + 1, 4):  # four at once share the loads of the window
+            starts = (
+                estimates[first] - half,
+                estimates[min(first + 1, last)] - half,
+                estimates[min(first + 2, last)] - half,
+                estimates[min(first + 3, last)] - half,
+            )
+            p, q = starts[0] + BINS * (starts[0] < 0), starts[1] + BINS * (starts[1] < 0)
+            r, s = starts[2] + BINS * (starts[2] < 0), starts[3] + BINS * (starts[3] < 0)
+            a = b = c = d = filled(0.0, _LANES)
+            for at in range(0, len(window), _LANES):
+                noise = load(window, at, _LANES)
+                a += noise * load(unrolled, p + at, _LANES)
+                b += noise * load(unrolled, q + at, _LANES)
+                c += noise * load(unrolled, r + at, _LANES)
+                d += noise * load(unrolled, s + at, _LANES)
+            masses[first], masses[first + 1] = total(a), total(b)
+            masses[first + 2], masses[first + 3] = total(c), total(d)
+        entry = last + 1
+    return masses[:-3]
 
 
 def motor_window(kappa_motor: float, negligible: float) -> Array:
     """The middle of the motor noise's distribution, down to masses that are `negligible`."""
     noise = von_mises(BINS // 2, kappa_motor)
-    length = ((noise >= negligible).sum() // _LANES + 1) * _LANES
-    start = max(BINS - length, 0) // 2
-    return np.append(noise, np.zeros(_LANES))[start : start + length]
+    half = (np.count_nonzero(noise >= negligible) // _LANES + 1) * _LANES // 2
+    return noise[max(BINS // 2 - half, 0) : BINS // 2 + half]

@@ -12,13 +12,17 @@ from observers.prediction.cases import Cases, distinct
 from observers.rules import ReadOut
 
 
+def _whole(values: Values) -> Array:
+    return np.ones((1, 1))
+
+
 class Blend(NamedTuple):
     """Each case is a weighted sum of alternatives that differ in one respect."""
 
     respect: Literal["stimulus", "direction", "strength"]
     alternatives: Array
     """Whole numbers (alternative, case). Those of several blends in one respect add up."""
-    weigh: Callable[[Values], Array] = lambda values: np.ones((1, 1))
+    weigh: Callable[[Values], Array] = _whole
 
 
 class Symmetry(NamedTuple):
@@ -73,7 +77,8 @@ class Layout:
         """(alternative, case)."""
         weights = np.ones((1, self.rows.shape[1]))
         for blend in self._blends:
-            weights = (weights[:, None] * blend.weigh(values)).reshape(-1, weights.shape[1])
+            if blend.weigh is not _whole:
+                weights = (weights[:, None] * blend.weigh(values)).reshape(-1, weights.shape[1])
         return weights
 
     @cached_property

@@ -8,35 +8,37 @@ from typing import Any
 
 from observers.pipeline.modifiers import Values
 
-_KEPT = 4
 
+class Keyed(dict[str, Any]):
+    """Values that note which of them are read, each with its bytes to recognise it by."""
 
-class _Watched(dict[str, Any]):
     def __init__(self, values: Values) -> None:
         super().__init__(values)
-        self.read: set[str] = set()
+        self.keys_of = {name: value.tobytes() for name, value in values.items()}
+        self.read: dict[str, bytes] = {}
 
     def __getitem__(self, name: str) -> Any:
-        self.read.add(name)
-        return super().__getitem__(name)
+        self.read[name] = self.keys_of[name]
+        return dict.__getitem__(self, name)
 
 
-def remembered(stage: Callable[..., Any]) -> Any:
+def remembered(stage: Callable[..., Any], most: int = 4) -> Any:
     """Wrap `stage(model, values, *arguments)`, keeping its last results in `model.memory`."""
 
     def recall(model: Any, values: Values, *arguments: Hashable) -> Any:
-        kept = model.memory.setdefault((stage.__name__, *arguments), [])
-        for at, (inputs, result) in enumerate(kept):
-            for name, value in inputs:
-                if values[name].tobytes() != value:
-                    break
-            else:
-                kept.insert(0, kept.pop(at))
-                return result
-        watched = _Watched(values)
-        result = stage(model, watched, *arguments)
-        kept.insert(0, ([(name, values[name].tobytes()) for name in watched.read], result))
-        del kept[_KEPT:]
-        return result
+        keyed = values if isinstance(values, Keyed) else Keyed(values)
+        kept, now, outer = model.memory[stage, *arguments], keyed.keys_of.items(), keyed.read
+        for at, entry in enumerate(kept):
+            if entry[0].items() <= now:
+                del kept[at]
+                break
+        else:
+            keyed.read = {}
+            entry = keyed.read, stage(model, keyed, *arguments)
+            keyed.read = outer
+            del kept[most - 1 :]
+        kept.insert(0, entry)
+        outer.update(entry[0])
+        return entry[1]
 
     return recall

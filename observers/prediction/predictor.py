@@ -45,7 +45,7 @@ class Predictor:
         """Of each case's response, in one state."""
         parts = self._parts(values, state)
         chances = [model.chance(own, model.cases.low, model.cases.high) for model, own in parts]
-        return np.maximum(np.concatenate(chances), 1e-300)
+        return np.maximum(np.concatenate(chances) if chances[1:] else chances[0], 1e-300)
 
     def probabilities(self, values: Values) -> Array:
         """Of each term's response."""

@@ -4,19 +4,17 @@ With a bank's evidence, percepts depend on the prior and the bank but not on the
 table serves every subject and start. Tables only guide the search; results are computed directly.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from functools import lru_cache, partial, reduce
-from itertools import product
+from functools import lru_cache
 from threading import Lock
 
 import numpy as np
 from cachetools import LRUCache
-from numpy import uint64
 
 from likelihoods.interpolation import stencil
 from likelihoods.parameter import Parameter, from_scale, to_scale
 from motionsim._support.jit import kernel
+from motionsim._support.lanes import filled, load, store
 from motionsim.circular import BINS, Array
 from observers.pipeline.modifiers import Values
 
@@ -25,31 +23,34 @@ Compute = Callable[[list[Values], Array, Array], Array]
 
 _WIDTH = 3  # bins are merged in threes, which is finer than the samples can resolve
 _WIDE_BINS = BINS // _WIDTH
-_KEPT_ROWS = 300_000  # about 150 MB in all tables
+_STORED = 128  # values in a row, padded to fill vector registers
+_WHOLE = 2**16 - 1  # stands for a mass of 1
+_KEPT_ROWS = 250_000  # about 100 MB in all tables
 _tables: LRUCache[Hashable, "Table"] = LRUCache(_KEPT_ROWS, lambda t: min(t.rows + 1, _KEPT_ROWS))
 _lock = Lock()
 
 
 @kernel
-def _blend(store: Array, slots: Array, weights: Array) -> Array:
-    percepts, total = np.empty((slots.shape[1], BINS)), np.empty(_WIDE_BINS)
-    for row in range(slots.shape[1]):
-        total[:] = 0
-        for node in range(0, len(weights), 4):
-            a, b, c, d = (
-                slots[node, row],
-                slots[node + 1, row],
-                slots[node + 2, row],
-                slots[node + 3, row],
-            )
-            u, v, w, x = weights[node], weights[node + 1], weights[node + 2], weights[node + 3]
-            for at in range(uint64(_WIDE_BINS)):
-                total[at] += (
-                    u * store[a, at] + v * store[b, at] + w * store[c, at] + x * store[d, at]
-                )
-        for at in range(BINS):
-            percepts[row, at] = total[(at + 1) % BINS // _WIDTH]
-    return percepts
+def _blend(
+    pages: Array, slots: Array, stored: Array, nodes: Array, weights: Array, directions: Array,
+    percepts: Array,
+) -> bool:  # fmt: skip
+    """Fill `percepts`, unless some row of these nodes has not been computed."""
+    total, own = np.empty(_STORED), np.empty(len(nodes), np.uint32)
+    for row in range(len(directions)):
+        for node in range(len(nodes)):
+            own[node] = slots[pages[nodes[node]], directions[row]]
+            if not own[node]:
+                return False
+        summed = filled(0.0, _STORED)
+        for node in range(len(nodes)):
+            summed += filled(weights[node], _STORED) * load(stored, own[node] * _STORED, _STORED)
+        store(total, 0, summed)
+        for at in range(_WIDE_BINS):
+            mass = total[at] * (1 / (_WHOLE * _WIDTH))
+            for part in range(_WIDTH):
+                percepts[row, _WIDTH * at + part - 1] = mass
+    return True
 
 
 @lru_cache(maxsize=1024)
@@ -58,62 +59,78 @@ def _nodes(axis: Parameter) -> Array:
     return np.linspace(low, high, 1 + round((high - low) / axis.node_spacing))
 
 
-def _stencil(axis: Parameter, value: float) -> tuple[int, Array]:
-    nodes = _nodes(axis)
-    return stencil(
-        (float(to_scale(axis, min(value, axis.most))) - nodes[0]) / (nodes[1] - nodes[0]),
-        len(nodes),
-    )
+def stencils(axes: Sequence[Parameter], points: Sequence[Array | float]) -> tuple[Array, Array]:
+    """For cubic interpolation along every axis: the nodes and their weights, as (point, node).
+
+    `points` has the values on each axis, of which there may be one for all points.
+    """
+    nodes, weights = np.zeros((1, 1), int), np.ones((1, 1))
+    for axis, values in zip(axes, points, strict=True):
+        own, shares, size = _stencil(axis, *np.ravel(values).tolist())
+        nodes, weights = nodes[..., None] * size + own, weights[..., None] * shares
+        nodes, weights = nodes.reshape(len(nodes), -1), weights.reshape(len(nodes), -1)
+    return nodes, np.ascontiguousarray(weights)
+
+
+@lru_cache(maxsize=64)
+def _stencil(axis: Parameter, *values: float) -> tuple[Array, Array, int]:
+    grid = _nodes(axis)
+    places = (to_scale(axis, np.minimum(values, axis.most)) - grid[0]) / (grid[1] - grid[0])
+    first, weights = stencil(places, len(grid))
+    return first[:, None, None] + np.arange(4), weights.T[:, None], len(grid)
+
+
+def _grown(rows: Array, needed: int) -> Array:
+    if needed <= len(rows):
+        return rows
+    more = np.zeros((needed * 3 // 2, *rows.shape[1:]), rows.dtype)
+    more[: len(rows)] = rows
+    return more
 
 
 class Table:
+    """A node's percepts for a direction are `store[slots[pages[node], direction]]`.
+
+    Page 0 and slot 0 mean that they have not been computed.
+    """
+
     def __init__(self, axes: Sequence[Parameter]) -> None:
         self._values = {a.name: from_scale(a, _nodes(a)).clip(*a.limits) for a in axes}
-        self._locate = [lru_cache(64)(partial(_stencil, axis)) for axis in axes]
-        self._store = np.empty((256, _WIDE_BINS), np.float32)
+        self._shape = tuple(map(len, self._values.values()))
+        self._pages = np.zeros(np.prod(self._shape), np.uint32)
+        self._slots, self._store = np.zeros((1, BINS), np.uint32), np.zeros((1, _STORED), np.uint16)
         self.rows: int = 0
-        self._slots: dict[tuple[int, ...], Array] = defaultdict(lambda: np.zeros(BINS, np.uint32))
-        self._stencils: dict[tuple[tuple[int, ...], bytes], Array] = {}
 
-    def percepts(self, values: Sequence[float], directions: Array, compute: Compute) -> Array:
-        """Cubic interpolation along every axis."""
-        stencils = (locate(value) for locate, value in zip(self._locate, values, strict=True))
-        corner, weights = zip(*stencils, strict=True)
-        key = corner, directions.tobytes()
+    def look_up(
+        self, nodes: Array, weights: Array, directions: Array, compute: Compute, percepts: Array
+    ) -> None:
+        """Write the percepts (direction, bin) for one point of `stencils`."""
         with _lock:
-            if key not in self._stencils:
-                spans = [range(first, first + 4) for first in corner]
-                sheets = [list(product([first], *spans[1:])) for first in spans[0]]
-                self._stencils[key] = np.vstack(
-                    [self._fill(s, directions, compute) for s in sheets]
-                )
-        return _blend(self._store, self._stencils[key], reduce(np.multiply.outer, weights).ravel())
+            while not _blend(
+                self._pages, self._slots, self._store, nodes, weights, directions, percepts
+            ):
+                new = nodes[self._pages[nodes] == 0]
+                self._pages[new] = self._pages.max() + 1 + np.arange(len(new))
+                self._slots = _grown(self._slots, int(self._pages.max()) + 1)
+                for sheet in nodes.reshape(4, -1):
+                    self._fill(sheet, directions, compute)
 
-    def _fill(self, nodes: list[tuple[int, ...]], directions: Array, compute: Compute) -> Array:
-        """The slots (node, direction) of these rows in the store. Slot 0 means not yet computed."""
-        slots = np.array([self._slots[node][directions] for node in nodes])
-        if slots.all():
-            return slots
-        node_of_row, columns = np.nonzero(slots == 0)
+    def _fill(self, nodes: Array, directions: Array, compute: Compute) -> None:
+        pages = self._pages[nodes]
+        node_of_row, columns = np.nonzero(self._slots[pages[:, None], directions] == 0)
+        if not columns.size:
+            return
         needed, which = np.unique(node_of_row, return_inverse=True)
         values: list[Values] = [
-            {
-                name: axis[at]
-                for (name, axis), at in zip(self._values.items(), nodes[n], strict=True)
-            }
-            for n in needed
+            {name: axis[at] for (name, axis), at in zip(self._values.items(), place, strict=True)}
+            for place in zip(*np.unravel_index(nodes[needed], self._shape), strict=True)
         ]
-        new = self.rows + 1 + np.arange(len(which))
-        if new[-1] >= len(self._store):
-            grown = np.empty((2 * new[-1], _WIDE_BINS), np.float32)
-            grown[: len(self._store)] = self._store
-            self._store = grown
         percepts = np.roll(compute(values, which, directions[columns]), 1, axis=1)
-        self._store[new] = sum(percepts[:, part::_WIDTH] for part in range(_WIDTH)) / _WIDTH
-        slots[node_of_row, columns], self.rows = new, int(new[-1])
-        for at in needed:
-            self._slots[nodes[at]][directions] = slots[at]
-        return slots
+        merged = sum(percepts[:, part::_WIDTH] for part in range(_WIDTH))
+        new = self.rows + 1 + np.arange(len(which))
+        self._store = _grown(self._store, new[-1] + 1)
+        self._store[new, :_WIDE_BINS] = np.rint(merged * _WHOLE).clip(0, _WHOLE)
+        self._slots[pages[node_of_row], directions[columns]], self.rows = new, int(new[-1])
 
 
 def shared_table(key: Hashable, axes: Sequence[Parameter]) -> Table:

@@ -34,7 +34,7 @@ def decoded_curves(bank, coherence, noise=None):
     key = bank.checksum, observer.name
     if key not in _EVIDENCE:
         _EVIDENCE[key] = observer.structure.source.build({(): bank})
-    return _EVIDENCE[key].curves_of(Stimulus(coherence), **noisy)
+    return _EVIDENCE[key].curves([Stimulus(coherence)], np.ones(1), **noisy)
 
 
 def curves_at_zero(bank, coherence, values):
