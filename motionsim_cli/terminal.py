@@ -30,11 +30,12 @@ def show(table: "pd.DataFrame") -> None:
 def working(scheduler: str | None = None) -> Iterator[None]:
     """Use the cluster if there is one, and leave no progress bar in the way of an error."""
     from motionsim._support.progress import close_bar
-    from motionsim.parallel import cluster
+    from motionsim.parallel import cluster, dismiss_workers
 
     try:
         with cluster(scheduler) if scheduler else nullcontext():
             yield
+        dismiss_workers()
     finally:
         close_bar()
 

@@ -19,10 +19,15 @@ class Slope(NamedTuple):
 
 
 @summing_kernel
-def _accumulate(scores: Array, entries: Array, counts: Array, size: int) -> tuple[Array, Array]:
-    """Sum over runs of cases that depend on the same entries."""
+def _accumulate(
+    changed: Array, before: Array, entries: Array, counts: Array, size: int
+) -> tuple[Array, Array]:
+    """The scores' sum and their products, over runs of cases that depend on the same entries."""
     gradient, information = np.zeros(size), np.zeros((size, size))
-    start = 0
+    scores, start = np.empty(changed.shape), 0
+    for family in range(len(scores)):
+        for case in range(len(counts)):  # unlike logs, these stay unbiased in a wide nudge
+            scores[family, case] = min(changed[family, case] / before[case], 3.0) - 1
     for end in range(1, len(counts) + 1):
         if end < len(counts):
             same = True
@@ -30,19 +35,18 @@ def _accumulate(scores: Array, entries: Array, counts: Array, size: int) -> tupl
                 same &= entries[family, end] == entries[family, start]
             if same:
                 continue
-        weights = counts[start:end]
+        cases = range(np.uint64(start), np.uint64(end))
         for family in range(len(scores)):
-            own = scores[family, start:end]
-            total = 0.0
-            for case in range(len(weights)):
-                total += weights[case] * own[case]
-            gradient[entries[family, start]] += total
-            for other in range(len(scores)):
-                theirs = scores[other, start:end]
+            own, total = entries[family, start], 0.0
+            for case in cases:
+                total += counts[case] * scores[family, case]
+            gradient[own] += total
+            for other in range(family + 1):
                 total = 0.0
-                for case in range(len(weights)):
-                    total += weights[case] * own[case] * theirs[case]
-                information[entries[family, start], entries[other, start]] += total
+                for case in cases:
+                    total += counts[case] * scores[family, case] * scores[other, case]
+                information[own, entries[other, start]] += total
+                information[entries[other, start], own] += total * (other != family)
         start = end
     return gradient, information
 
@@ -101,8 +105,8 @@ class Objective:
     def value(self, position: Array) -> float:
         return float(self.predictor.counts @ np.log(self._at(position)["probabilities"]))
 
-    def _ratios(self, position: Array, moves: Array) -> tuple[Array, Array]:
-        """(move, term): how each term's probability changes, and the entry that changed it."""
+    def _moved(self, position: Array, moves: Array) -> tuple[Array, Array]:
+        """(move, term): each term's probability after a move, and the entry that changed it."""
         known, moved = self._at(position), self.space.values(position + moves)
         values, changed, entries = known["values"], [], []
         for name, first, moving, entry_of_case in self._families:
@@ -113,22 +117,22 @@ class Objective:
                 changed.append(probabilities)
                 entries.append(first + conditions)
         self._shared["evaluations"] += len(self._families)
-        return np.array(changed) / known["probabilities"], np.array(entries)
+        return np.array(changed), np.array(entries)
 
     def gains(self, position: Array, moves: Array) -> Array:
         """What each coordinate's move would gain on its own."""
-        (ratios, entries), free = self._ratios(position, moves), self.space.free
-        changes = np.log(ratios) * self.predictor.counts
+        (changed, entries), free = self._moved(position, moves), self.space.free
+        changes = np.log(changed / self._shared["probabilities"]) * self.predictor.counts
         return np.bincount(entries.ravel(), changes.ravel(), len(free))[free]
 
     def slope(self, position: Array) -> Slope:
         if self._at(position)["slope"] is None:
             steps = np.where(position + self._nudge > self.space.upper, -self._nudge, self._nudge)
-            (ratios, entries), free = self._ratios(position, steps), self.space.free
-            scores = np.minimum(ratios, 3) - 1  # unlike logs, these stay unbiased in a wide nudge
-            gradient, information = _accumulate(scores, entries, self.predictor.counts, len(free))
+            (changed, entries), free = self._moved(position, steps), self.space.free
+            terms = changed, self._shared["probabilities"], entries, self.predictor.counts
+            gradient, information = _accumulate(*terms, len(free))
             self._shared["slope"] = (
                 gradient[free] / steps,
-                information[np.ix_(free, free)] / np.outer(steps, steps),
+                information[free][:, free] / (steps * steps[:, None]),
             )
         return Slope(*(each.copy() for each in self._shared["slope"]))

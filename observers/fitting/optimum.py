@@ -18,6 +18,7 @@ from observers.fitting.refine import refine, settle_directly
 from observers.fitting.space import Space
 from observers.fitting.starts import spread_starts
 from observers.fitting.uncertainty import fitted_values, overall_precision, with_errors
+from observers.pipeline.priors import KAPPA_PRIOR
 from observers.pipeline.reports import KAPPA_MOTOR
 from observers.pipeline.structure import Structure
 from observers.prediction.design import Design
@@ -46,14 +47,15 @@ def maximise(task: Task, simpler_fits: Sequence[Fit]) -> Fit:
     """`simpler_fits` are those of `task.structure.nested()`."""
     design = Design(task.structure, task.trials, task.options.per)
     problem = Problem(design, task.evidence, space := Space(design, task.options))
-    nested = [
-        [space.position({**fit.values, **change}) for change in changes]
-        for fit, (_, changes) in zip(simpler_fits, design.structure.nested(), strict=True)
-    ]
+    simpler, starts = [], []
+    for fit, (_, changes) in zip(simpler_fits, design.structure.nested(), strict=True):
+        positions = [space.position({**fit.values, **change}) for change in changes]
+        simpler.append(positions[0])
+        starts += positions[KAPPA_PRIOR.name in changes[0] :]  # a climb sticks at a flat prior
     best, converged, found = np.zeros(0), True, []
     if space.free.any():
-        found = _search(problem, [start for own in nested for start in own], task)
-        best, converged = _polish(problem, found, [own[0] for own in nested])
+        found = _search(problem, starts, task)
+        best, converged = _polish(problem, found, simpler)
 
     agreeing = max((point.value for point in found), default=0) - problem.same
     fit = Fit(
@@ -80,7 +82,7 @@ def _search(problem: Problem, nested: list[Array], task: Task) -> list[Point]:
     guide, space, options = problem.guide, problem.space, task.options
     generator = np.random.default_rng(options.seed)
     count = patience = ceil(options.starts * task.structure.effort)
-    if task.structure.refines:
+    if task.structure.refines or guide.predictor.evidence.tabulated:  # whose cusps are noise
         patience //= 2
     guide = guide.within(space.lower, space.upper_with(KAPPA_MOTOR, _SEARCHED_KAPPA_MOTOR))
     starts = [

@@ -1,18 +1,21 @@
 """Which fits are needed, and making them all together, simpler observers first."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from motionsim._support.cache import key_of
-from motionsim.parallel import run
+from motionsim.parallel import on_cluster, run, worker_count
 from observers.fitting import saved
 from observers.fitting.optimum import Task, maximise
 from observers.fitting.record import Fit
 from observers.observer import Observer
 
 _FEW = 8  # tasks, which take less time than starting processes does
+_LONGEST_BATCH = 12
 
 
 @dataclass
@@ -62,6 +65,25 @@ def _attempt(task: Task, simpler: list[Fit | Exception], go_on: bool) -> Fit | E
         raise
 
 
+def _in_turn(attempts: list[Callable[[], Fit | Exception]]) -> list[Fit | Exception]:
+    return [attempt() for attempt in attempts]
+
+
+def _batches(tasks: dict[str, Task], workers: int) -> list[list[str]]:
+    """Fits that read the same tables go to one worker if others have work, so that it alone fills
+    them. They take longest, so they go first."""
+    shared, alone = defaultdict(list), []
+    for key, task in tasks.items():
+        if workers > 1 and (rough := task.evidence.rough()) and rough.tabulated:
+            shared[task.structure.name, rough.key].append(key)
+        else:
+            alone.append([key])
+    size = min(max(sum(map(len, shared.values())) // workers, 1), _LONGEST_BATCH)
+    return [
+        keys[at : at + size] for keys in shared.values() for at in range(0, len(keys), size)
+    ] + alone
+
+
 def made(outcome: Fit | Exception) -> Fit:
     if isinstance(outcome, Exception):
         raise outcome
@@ -77,14 +99,18 @@ def execute(
     for number, keys in enumerate(stages, 1):
         paths = {key: folder and saved.path_of(folder, key, plan.tasks[key]) for key in keys}
         fits |= {key: fit for key, path in paths.items() if path and (fit := saved.load(path))}
-        waiting = [key for key in keys if key not in fits]
-        tasks = [
-            partial(_attempt, plan.tasks[key], [fits[other] for other in plan.nested[key]], go_on)
-            for key in waiting
-        ]
+        waiting = {key: plan.tasks[key] for key in keys if key not in fits}
+        attempts = {
+            key: partial(_attempt, task, [fits[other] for other in plan.nested[key]], go_on)
+            for key, task in waiting.items()
+        }
         workers = 1 if jobs is None and len(plan.tasks) < _FEW else jobs
-        outcomes = run(tasks, f"Fitting, stage {number} of {len(stages)}", workers)
-        for outcome, key in zip(outcomes, waiting, strict=True):
+        batches = _batches(waiting, 1 if on_cluster() else worker_count(workers))
+        tasks = [partial(_in_turn, [attempts[key] for key in batch]) for batch in batches]
+        outcomes = chain.from_iterable(
+            run(tasks, f"Fitting, stage {number} of {len(stages)}", workers)
+        )
+        for outcome, key in zip(outcomes, chain(*batches), strict=True):
             fits[key] = outcome
             if (path := paths[key]) and isinstance(outcome, Fit):
                 saved.save(path, outcome)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from motionsim.circular import Array
-from observers.fitting.climb import Point, climb, newton_step, unblocked
+from observers.fitting.climb import Point, climb, newton_step, unblocked, within_reach
 from observers.fitting.objective import Objective
 
 Z_95 = 1.959964
@@ -42,15 +42,17 @@ def _best_with(objective: Objective, at: int, position: Array) -> Point:
     point = climb(held, position, _LEFT_TO_GAIN, steps=3)
     for _ in range(6):
         gradient, information = held.slope(point.position)
-        step = newton_step(held, point.position, gradient, information, reach=1.5)
+        step = within_reach(newton_step(held, point.position, gradient, information, 1.5), 3)
         # Far out on a log scale a parameter has almost no slope, yet much to gain by coming in.
         homeward = typical - point.position
         far = np.abs(homeward) > 2
         free = unblocked(held, point.position, gradient) & ((gradient * homeward > 0) | ~far)
         undamped = _unbounded_inverse(information[np.ix_(free, free)]) @ gradient[free]
-        if gradient[free] @ undamped < 1.5 * gradient @ step + 0.5 or not (far & free).any():
-            gain = min(gradient @ step / 2, _LEFT_TO_GAIN)
-            return Point(point.value + gain, (point.position + step).clip(lower, upper))
+        gain = gradient @ step / 2
+        trusted = gradient[free] @ undamped < 3 * gain + 0.5 or not (far & free).any()
+        if trusted and gain < 2 * _LEFT_TO_GAIN:
+            reached = (point.position + step).clip(lower, upper)
+            return Point(point.value + min(gain, _LEFT_TO_GAIN), reached)
         if (higher := climb(held, point.position, 1e-3, steps=2)).value <= point.value:
             break
         point = higher
@@ -127,10 +129,15 @@ def profile_interval(
     others = np.array([below, above, *(rival.position for rival in rivals)])
     places = others[2:, at]
     split = bool(((places < low - (high - low)) | (places > high + (high - low))).any())
-    moves = np.abs(others - top.position)[
-        [0, 1, *(2 + np.flatnonzero((places < low) | (places > high)))]
-    ].max(axis=0)
-    sizes = np.sqrt(np.diag(information))
-    followed = (moves * sizes > 4) | ((moves > 2) & (sizes > 1e-4) & ~inside)
-    moved = [other for other in np.flatnonzero(followed).tolist() if other != at]
+    ends = others[[0, 1, *(2 + np.flatnonzero((places < low) | (places > high)))]]
+    moves = np.abs(ends - top.position)
+
+    def followed(other: int) -> bool:
+        farthest, move = ends[moves[:, other].argmax()].copy(), moves[:, other].max()
+        if move * np.sqrt(information[other, other]) > 4:
+            return True
+        farthest[other] = top.position[other]  # on a plateau the scores say nothing, so try it
+        return bool(move > 2 and objective.value(farthest) < top.value - 8)
+
+    moved = [other for other in range(len(inside)) if other != at and followed(other)]
     return Interval(places.min(initial=low), places.max(initial=high), split, moved)

@@ -77,13 +77,13 @@ def _axes(curvature: Array) -> Array:
     return directions / np.sqrt(np.maximum(sizes, 4))
 
 
-def scan(objective: Objective, point: Point, errors: Array) -> Point:
+def scan(objective: Objective, point: Point, errors: Array, steps: Array = _SCAN) -> Point:
     """The best of several steps along each coordinate, in units of `errors`.
 
     This finds the cusps that read-outs make where a prior and a likelihood nearly cancel.
     """
     position = point.position
-    moves = (position + np.outer([*_SCAN, *-_SCAN], errors)).clip(
+    moves = (position + np.outer([*steps, *-steps], errors)).clip(
         objective.lower, objective.upper
     ) - position
     gains = np.array([objective.gains(position, move) for move in moves])

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from likelihoods.parameter import Parameter, from_scale, to_scale
+from likelihoods.parameter import Parameter, to_scale, unscaled
 from motionsim._support.errors import InputError, unknown
 from motionsim.circular import Array
 from observers.fitting.options import FitOptions
@@ -56,6 +56,8 @@ class Space:
             ],
             float,
         ).T
+        self._small = np.array([p.small for p, _ in self.entries])[self.free]
+        self._is_probability = np.array([p.is_probability for p, _ in self.entries])[self.free]
         self.lower, self.upper = self._scaled(self._least), self._scaled(self._most)
 
     def _scaled(self, flat: Array) -> Array:
@@ -66,13 +68,11 @@ class Space:
 
     def flat_values(self, position: Array) -> Array:
         """Every entry's value, fixed ones included. Those at a bound are exactly at it."""
-        scaled = np.zeros(len(self.entries))
-        scaled[self.free] = position
-        pieces = zip(self.parameters, self.slices, strict=True)
-        flat = np.concatenate([from_scale(parameter, scaled[own]) for parameter, own in pieces])
-        flat[self.free] += np.where(position <= self.lower, -np.inf, 0)
-        flat[self.free] += np.where(position >= self.upper, np.inf, 0)
-        return flat.clip(self._least, self._most)
+        flat = self._least.copy()
+        free = unscaled(position, self._small, self._is_probability)
+        free[position <= self.lower], free[position >= self.upper] = -np.inf, np.inf
+        flat[self.free] = free
+        return np.minimum(np.maximum(flat, self._least), self._most)
 
     def belongs_to(self, parameter: Parameter) -> Array:
         return np.array([each.name == parameter.name for each, _ in self.entries])

@@ -74,7 +74,7 @@ def prior_modifier(
             (parameter,),
             {parameter.name: 0},
             tuple(starts),
-            effort=1.5,
+            effort=1.5 if parameter.is_probability else 1,
             rotates=all(np.allclose(np.roll(a, 37), b, rtol=0, atol=1e-12) for a, b in changed),
             mirrors=all(
                 np.allclose(np.roll(mirror(a), 20), a, rtol=0, atol=1e-12) for a, _ in changed

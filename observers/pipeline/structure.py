@@ -166,8 +166,10 @@ class Structure:
         simpler += [(replace(self, rule=RULES[n]), v) for n, v in self.rule.nests.items()]
         for other, equal in simpler:
             added = [p for p in self.parameters if p.name in equal and p != KAPPA_PRIOR]
+            starts = [{p.name: v} for p in added for v in p.typical]
+            starts += [{KAPPA_PRIOR.name: KAPPA_PRIOR.middle}] * (KAPPA_PRIOR.name in equal)
             if not any(other._problems()):
-                found.append((other, [equal, *({p.name: v} for p in added for v in p.typical)]))
+                found.append((other, [equal, *starts]))
         return found
 
     def suited_to(self, trials: Trials) -> "Structure":
