@@ -5,9 +5,10 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from io import BytesIO
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from observers.report.folder import FIGURES
+from observers.report.font import families
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -55,10 +56,8 @@ def images_of(panel: Panel) -> dict[str, bytes]:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    with (
-        rc_context({"font.size": 10, "pdf.fonttype": 42, "svg.hashsalt": ""}),
-        warnings.catch_warnings(),
-    ):
+    settings = {"font.family": families(), "font.size": 10, "pdf.fonttype": 42, "svg.hashsalt": ""}
+    with rc_context(cast(Any, settings)), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # labels may be in any script
         if not callable(panel.draw):
             return _row(Figure(), panel.draw)
