@@ -3,27 +3,23 @@
 import os
 import sys
 from argparse import SUPPRESS, ArgumentParser
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.measure import watch
 
-GROUPS = "banks", "movies", "single_fits", "scaling", "features", "commands"
+GROUPS = {
+    **dict.fromkeys(["banks", "movies"], "peers"),
+    "bads": "bads",
+    **dict.fromkeys(["filter_banks", "other_designs"], "designs"),
+    **dict.fromkeys(["single_fits", "scaling", "features"], "python_api"),
+    "commands": "commands",
+}
 
 
 def run_group(name, trials):
-    if name in ("banks", "movies"):
-        from benchmarks import peers
-
-        getattr(peers, name)()
-    elif name == "commands":
-        from benchmarks.commands import commands
-
-        commands(trials)
-    else:
-        from benchmarks import python_api
-
-        getattr(python_api, name)(trials)
+    getattr(import_module(f"benchmarks.{GROUPS[name]}"), name)(trials)
 
 
 def write_simulated(path):

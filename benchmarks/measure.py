@@ -6,6 +6,7 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 import psutil
@@ -15,6 +16,12 @@ def steady(call, repeats=3):
     """The best of several runs, after one that compiles and warms the caches."""
     call()
     return min(once(call) for _ in range(repeats))
+
+
+def in_turn(calls, rounds):
+    """Each call's median time. Taking turns gives all the same share of a machine's slow spells."""
+    times = [[once(call) for call in calls] for _ in range(1 + rounds)]
+    return [median(own) for own in zip(*times[1:], strict=True)]
 
 
 def once(call):

@@ -1,12 +1,13 @@
 """Ours beside pymoten's batched path, on one core each."""
 
+from functools import partial
 from itertools import product
 
 import moten
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.measure import heading, once, row, steady, uncached
+from benchmarks.measure import heading, in_turn, once, row, steady, uncached
 from likelihoods import motion_energy_bank
 from motionsim import DotField, FilterBank, Setup, movie_energy, preset, render
 
@@ -31,8 +32,8 @@ BANKS = {
         1,
         300,
     ),
-    "`amplitude`": (Setup().replace({"filters.output": "amplitude"}), 1, 100),
-    "`divisive`": (Setup().replace({"filters.normalisation": "divisive"}), 1, 100),
+    "`amplitude`": (Setup().replace({"filters.output": "amplitude"}), 1, 300),
+    "`divisive`": (Setup().replace({"filters.normalisation": "divisive"}), 1, 300),
     "`gabor`, 1,300 dots": (
         Setup().replace({"filters.profile": "gabor", "dots.count": 1300}),
         1,
@@ -43,7 +44,7 @@ BANKS = {
         1,
         500,
     ),
-    "`kiani2008`": (preset("kiani2008"), 0.5, 100),
+    "`kiani2008`": (preset("kiani2008"), 0.5, 300),
 }
 
 
@@ -72,7 +73,7 @@ def pymoten_call(frames, frame_rate, filters, spacing):
     return lambda: pyramid.project_stimulus_batched(frames, filters=chosen), len(places)
 
 
-def banks():
+def banks(_):
     heading(
         "Banks beside pymoten",
         "Settings",
@@ -85,18 +86,16 @@ def banks():
         movies = render(setup.dots.simulate(0.12, samples=_STIMULI_A_CALL), _PIXELS_PER_DEGREE)
         frames = np.concatenate(movies[..., 1:151, 1:151])
         call, positions = pymoten_call(frames, setup.dots.frame_rate, setup.filters, spacing)
-        with threadpool_limits(1):
-            theirs = (once(call) if spacing else steady(call)) / _STIMULI_A_CALL
-        ours = steady(
-            lambda s=setup, n=samples: uncached(
-                motion_energy_bank, s.dots, s.filters, samples=n, jobs=1
-            )
+        build = partial(
+            uncached, motion_energy_bank, setup.dots, setup.filters, samples=samples, jobs=1
         )
-        ours /= 3 * samples
+        with threadpool_limits(1):
+            theirs, ours = in_turn([call, build], 2 if spacing else 7)
+        theirs, ours = theirs / _STIMULI_A_CALL, ours / (3 * samples)
         row(name, f"{1e3 * ours:.3f}", f"{1e3 * theirs:.1f}", positions, f"{theirs / ours:.0f}×")
 
 
-def movies():
+def movies(_):
     heading(
         "Movies beside pymoten",
         "Frames × rows × columns",

@@ -24,7 +24,6 @@ _ON_OTHER_DESIGN = (
     "bayes-map",
     "bayes-sampling",
     "bayes-mean+per-dot",
-    "bayes-map+per-dot+tailed",
     "bayes-mean+motion-energy",
 )
 
