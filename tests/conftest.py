@@ -1,13 +1,18 @@
 import os
 import subprocess
 import sys
+from contextlib import chdir, redirect_stderr, redirect_stdout
+from io import StringIO
 from pathlib import Path
+from unittest.mock import patch
 
 import matplotlib
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 from likelihoods import motion_energy_bank, per_dot_bank
+from motionsim_cli.main import main
 from observers import Observer, paper_design, read_trials
 
 matplotlib.use("Agg")
@@ -18,9 +23,15 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def cache(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cache")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("MOTIONSIM_CACHE", str(folder))
+    with patch.dict(os.environ, MOTIONSIM_CACHE=str(folder)):
         yield folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_core():
+    """Tests already run side by side. Those of parallel work ask for their jobs."""
+    with patch.dict(os.environ, LOKY_MAX_CPU_COUNT="1"), threadpool_limits(1):
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -53,13 +64,30 @@ def trials():
 
 @pytest.fixture
 def command(tmp_path):
-    """Run `motionsim` as a user does, in a folder of its own."""
+    """Run `motionsim` as a user does, in a folder of its own.
 
-    def run(*arguments, fails=False, **options):
-        line = [sys.executable, "-m", "motionsim_cli", *map(str, arguments)]
-        done = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, **options)
-        assert "Traceback" not in done.stderr, done.stderr
-        assert bool(done.returncode) == fails, done.stderr
-        return done.stderr if fails else done.stdout
+    Starting Python takes longer than most commands, so only a plug-in, or a test that asks to be
+    `apart`, gets a process of its own.
+    """
+
+    def run(*arguments, fails=False, apart=False, **options):
+        words = list(map(str, arguments))
+        if apart or options or "--plugin" in words:
+            line = [sys.executable, "-m", "motionsim_cli", *words]
+            done = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, **options)
+            status, out, errors = done.returncode, done.stdout, done.stderr
+        else:
+            with (
+                chdir(tmp_path),
+                patch.object(sys, "argv", ["motionsim", *words]),
+                redirect_stdout(StringIO()) as printed,
+                redirect_stderr(StringIO()) as warned,
+                pytest.raises(SystemExit) as ending,
+            ):
+                main()
+            status, out, errors = ending.value.code, printed.getvalue(), warned.getvalue()
+        assert "Traceback" not in errors, errors
+        assert bool(status) == fails, errors
+        return errors if fails else out
 
     return run

@@ -118,7 +118,7 @@ def test_reproduce_writes_both_papers_analyses(command, trials, tmp_path):
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium on the PATH")
 def test_the_demo_report_fits_a_desktop_and_a_phone_and_fetches_nothing(command, tmp_path):
-    assert "simulated" in command("demo", "--out", "demo")
+    assert "simulated" in command("demo", "--out", "demo", "--jobs", 2, apart=True)
     figures = {path.name for path in (tmp_path / "demo/report_figures").iterdir()}
     assert {"dots.svg", "dots.pdf", "histogram_1.pdf"} <= figures
     with sync_playwright() as playwright:

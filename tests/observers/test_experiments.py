@@ -164,6 +164,13 @@ def test_split_values_are_those_of_separate_fits():
     assert pooled.table["aic"].item() == pytest.approx(apart.table["aic"].sum(), abs=0.02)
 
 
+def test_each_folds_noise_has_its_unit():
+    shown = design(400, True, block=[1, 2], **{"dots.duration": [0.05, 0.2]})
+    observer = Observer(POPULATION).with_bank(shown, BANKS)
+    rows = fit(observer, observer.simulate(shown), folds=2, starts=1).fold_parameters
+    assert rows.query("parameter == 'noise'")["noise_unit"].tolist() == [observer.noise_unit] * 2
+
+
 def test_recovery_and_sweeps_follow_the_stimuli():
     shown = design(1500, True, **{"dots.duration": [0.05, 0.2]})
     found = recover(POPULATION, shown, {"noise": 0.3, "lapse": 0.03}, 1, **QUICK).parameters

@@ -1,5 +1,6 @@
 """What figures and reports show, against values worked out from the trials."""
 
+import re
 from functools import partial
 
 import numpy as np
@@ -168,3 +169,13 @@ def test_a_report_that_cannot_be_built_still_saves_the_fit(broken, choices, monk
     saved = pd.read_csv(tmp_path / "parameters.csv")["value"]
     assert saved.tolist() == pytest.approx(choices.parameters["value"].tolist())
     assert (tmp_path / "fits.csv").exists() and not (tmp_path / "report.html").exists()
+
+
+def test_a_pdf_embeds_the_small_font_and_the_whole_one_only_for_other_scripts():
+    def fonts(title):
+        pdf = drawing.images_of(drawing.Panel("any", lambda ax: ax.set_title(title)))["pdf"]
+        assert b"/FontFile2" in pdf  # TrueType, so that text stays editable
+        return set(re.findall(rb"/BaseFont /\w+\+([\w-]+)", pdf))
+
+    assert fonts("κ = 3°") == {b"Figures-DejaVuSans"}
+    assert fonts("Жи") == {b"Figures-DejaVuSans", b"DejaVuSans"}

@@ -265,3 +265,24 @@ def test_a_search_on_coarse_tables_ends_at_the_optimum_for_every_direction():
             moved = result.parameters.copy()
             moved.loc[row.Index, "value"] = max(row.value + side * row.se, 0)
             assert observer.log_likelihood(trials, moved) < result.table["log_likelihood"][0] + 0.3
+
+
+def test_a_per_dot_fit_to_many_directions_is_an_optimum_of_the_exact_likelihood(dot_bank):
+    design, generator = paper_design(1500), np.random.default_rng(0)
+    table = design.table.assign(prior="a", direction=generator.normal(225, 60, 1500) % 360)
+    observer, truth = Observer("bayes-mean", dot_bank), {"kappa_dot": 1.5, "kappa_prior": 2}
+    trials = observer.simulate(Trials(table), truth | {"kappa_motor": 60, "lapse": 0.03})
+    result = fit(observer, trials)
+    best, rows = result.table["log_likelihood"][0], result.parameters
+    assert best == pytest.approx(observer.log_likelihood(trials, rows), abs=1e-6)
+    for step in np.vstack([np.eye(4), -np.eye(4)]):
+        moved = rows.assign(value=rows["value"] * (1 + 0.03 * step))
+        assert observer.log_likelihood(trials, moved) < best + 0.5
+
+
+def test_fits_that_share_tables_are_the_same_in_any_process(trials):
+    few = trials.where(trials.table["trial"] < 30)
+    both = Trials.joined([Trials(few.table.assign(subject=name)) for name in "ab"], "")
+    names = "bayes-mean+per-dot,bayes-map+per-dot,switching"
+    one, two = (fit(names, both, samples=100, starts=1, jobs=jobs) for jobs in (1, 2))
+    pd.testing.assert_frame_equal(one.parameters, two.parameters, check_exact=True)

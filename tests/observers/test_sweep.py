@@ -10,7 +10,7 @@ import pytest
 from likelihoods import motion_energy_bank
 from likelihoods.motion_energy import recipes
 from motionsim import FilterBank, InputError, Setup
-from motionsim.parallel import cluster, reporting
+from motionsim.parallel import LostClusterError, cluster, reporting
 from observers import fit, sweep
 from observers.fitting import plan
 
@@ -121,6 +121,42 @@ def test_a_cluster_gives_the_same_table_when_a_worker_dies(dask, trials, tmp_pat
     pd.testing.assert_frame_equal(
         remote.table, sweep(*arguments, samples=1500).table, check_exact=True
     )
+
+
+def test_points_that_differ_only_in_their_filters_draw_their_dots_once(monkeypatch, tmp_path):
+    def responses(dots, banks, *rest):
+        asked.append((dots.speed, len(banks)))
+        return plain(dots, banks, *rest)
+
+    asked, plain = [], recipes._responses
+    monkeypatch.setattr(recipes, "_responses", responses)
+    vary = VARY | {
+        "dots.speed": [1, 2],
+        "filters.decoder": ["population-vector", "winner-take-all"],
+    }
+    assert len(sweep(vary, coherences=[0.3], samples=100, cache=tmp_path).banks) == 16
+    assert asked == [(1, 4)] * 2 + [(2, 4)] * 2  # the baseline, and one piece
+
+
+def test_a_sweep_of_one_subject_gives_the_cluster_a_task_for_every_point(dask, trials, tmp_path):
+    def count(description, done, total):
+        if not done:
+            queued[description] = total
+
+    queued, vary = {}, {"dots.speed": range(1, 9), "filters.temporal_frequencies": [2, 4]}
+    few = trials.where(trials.table["trial"] < 20)
+    with cluster(dask[0]), reporting(count):
+        sweep(vary, few, "sensory+motion-energy", samples=100, starts=1, cache=tmp_path / "cache")
+    assert queued == {"Motion-energy banks": 8 * 4, "Sweep": 16, "Fitting, stage 1 of 1": 16}
+
+
+def test_a_lost_cluster_stops_the_sweep(monkeypatch, tmp_path):
+    def lose(*_, **__):
+        raise LostClusterError("Lost the Dask scheduler")
+
+    monkeypatch.setattr(recipes, "run", lose)
+    with pytest.raises(LostClusterError):
+        sweep(VARY, samples=100, cache=tmp_path)
 
 
 def test_one_at_a_time_changes_one_setting_of_the_baseline():

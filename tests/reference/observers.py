@@ -136,8 +136,8 @@ def simulate(rule, bank, trial, values, count, generator):
     curves, weights, prior, w = _situation(bank, trial, values, at_zero)
     met = generator.choice(len(curves), count, p=weights / weights.sum())
 
-    def draw(masses):
-        return (masses.cumsum(axis=-1) < generator.random((count, 1))).sum(axis=-1)
+    def draw(masses, rows=...):
+        return (masses.cumsum(axis=-1)[rows] < generator.random((count, 1))).sum(axis=-1)
 
     def either(chance, first, second):
         return np.where(generator.random(count) < chance, first, second)
@@ -147,7 +147,7 @@ def simulate(rule, bank, trial, values, count, generator):
             "sensory": lambda: modes(curves)[met],
             "bayes-map": lambda: modes(curves + prior)[met],
             "bayes-mean": lambda: means(curves + prior)[met],
-            "bayes-sampling": lambda: draw(softmax(curves + prior, axis=1)[met]),
+            "bayes-sampling": lambda: draw(softmax(curves + prior, axis=1), met),
             "switching": lambda: either(w, trial["prior_mean"], of("sensory")),
             "switching-prior-sampling": lambda: either(w, draw(np.exp(prior)), of("sensory")),
             "switching-posterior": lambda: either(w, trial["prior_mean"], of("bayes-map")),
