@@ -139,10 +139,17 @@ class FitResult:
     @cached_property
     def parameters(self) -> pd.DataFrame:
         """One row for each value, with its error and 95% interval. `Observer` methods take it."""
-        table = pd.DataFrame(
+        return self._with_unit(
             labels | asdict(each) for labels, fit in self._whole() for each in fit.fitted
         )
-        if self.trials.stimulus_columns and (noisy := table["parameter"] == "noise").any():
+
+    def _with_unit(self, rows: Iterable[dict[str, Any]]) -> pd.DataFrame:
+        table = pd.DataFrame(rows)
+        if (
+            len(table)
+            and self.trials.stimulus_columns
+            and (noisy := table["parameter"] == "noise").any()
+        ):
             units = {name: observer.noise_unit for name, observer in self.observers.items()}
             table["noise_unit"] = table["observer"].map(units).where(noisy)
         return table
@@ -157,7 +164,7 @@ class FitResult:
     @cached_property
     def fold_parameters(self) -> pd.DataFrame:
         """With `folds`: the values fitted without each fold, and their score on it."""
-        return pd.DataFrame(
+        return self._with_unit(
             dict(zip(_LABELS, labels, strict=False))
             | {"observer": observer, "fold": fold}
             | {name: getattr(each, name) for name in ("parameter", "condition", "value", "per")}
