@@ -26,7 +26,7 @@ from motionsim.parallel import run
 
 KIND = "motion-energy"
 _BASELINE_SAMPLES = 100
-_DOTS_AT_ONCE = 600_000
+_DOTS_AT_ONCE = 320_000
 _MOST_TOGETHER = 16
 _VALUES_TOGETHER = 50_000_000  # responses that wait in memory while other banks are written
 

@@ -18,13 +18,13 @@ _MANY_CYCLES = 10  # across the aperture, from which aliasing averages out over 
 
 def dot_lattice(filters: FilterBank, field: DotField) -> Lattice:
     """Points on a spline grid where that is accurate, and otherwise drawn pixels."""
-    band = passband(filters)
-    averaged = filters.pooling == "full" and band * field.aperture > _MANY_CYCLES
-    pitch = min(1 / ((2.4 if averaged else 3.2) * band), field.aperture / 4)
-    extent = (field.aperture, field.aperture)
+    band, extent = passband(filters), (field.aperture, field.aperture)
     layers = field.density * np.pi * field.size**2 / 4
     # A point stands for a partly covered dot, with an error that grows as overlap × detail².
     if field.overlap == "additive" or (layers <= 1 and layers * (band * field.size) ** 2 <= 0.1):
+        band = passband(filters, field.size)
+        averaged = filters.pooling == "full" and band * field.aperture > _MANY_CYCLES
+        pitch = min(1 / ((2.4 if averaged else 3.2) * band), field.aperture / 4)
         side = grid_side(field.aperture, field.size, pitch)
         lattice = Lattice(side, side, pitch, extent, 4, field.size, field.contrast, rim=field.size)
     else:  # the shapes that overlapping dots make matter

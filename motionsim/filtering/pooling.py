@@ -12,7 +12,6 @@ from threading import Lock
 
 import numpy as np
 from cachetools import LRUCache, cached
-from scipy.special import j1
 
 from motionsim._support import limits
 from motionsim.circular import Array
@@ -20,7 +19,7 @@ from motionsim.filtering.filters import FilterBank
 from motionsim.filtering.fourier import HalfPlane
 from motionsim.filtering.kernels.rectify import rectify
 from motionsim.filtering.profiles import fingerprint
-from motionsim.filtering.spatial import SpatialPair
+from motionsim.filtering.spatial import SpatialPair, disc_gain
 from motionsim.filtering.temporal import top_gains
 
 _DIRECT_MOST = 2_000_000  # entries up to which one matrix beats two passes for each filter
@@ -56,8 +55,8 @@ class Lattice:
         blur = (np.sinc(fx * self.pitch) * np.sinc(fy * self.pitch)) ** self.blur_order
         if self.dot_size is None:
             return self.pitch**2 / blur
-        phase = np.pi * self.dot_size * np.maximum(np.hypot(fx, fy), 1e-9)
-        return self.contrast * np.pi * self.dot_size**2 / 2 * j1(phase) / phase / blur
+        light = self.contrast * np.pi * self.dot_size**2 / 4
+        return light * disc_gain(np.hypot(fx, fy), self.dot_size) / blur
 
 
 def _centred(count: int, spacing: float) -> Array:
@@ -88,16 +87,20 @@ def _tiles(filters: FilterBank, lattice: Lattice) -> tuple[Array, Array, Array]:
     return y, x, np.clip(0.5 + (1 - np.hypot(y[:, None] / radii[0], x / radii[1])) / fade, 0, 1)
 
 
-@lru_cache(maxsize=256)
-def _spatial(filters: FilterBank, _profile: str) -> tuple[list[SpatialPair], float]:
-    pairs = [SpatialPair(filters, peak) for peak in filters.spatial_frequencies]
+@lru_cache(maxsize=64)
+def _pairs(filters: FilterBank, _profile: str) -> list[SpatialPair]:
+    return [SpatialPair(filters, peak) for peak in filters.spatial_frequencies]
+
+
+@lru_cache(maxsize=1024)
+def _passband(filters: FilterBank, profile: str, dot_size: float) -> float:
     lost = 2e-4 if filters.pooling == "full" else 2e-6  # fewer positions average out less error
-    return pairs, max(pair.band(lost) for pair in pairs)
+    return max(pair.band(lost, dot_size) for pair in _pairs(filters, profile))
 
 
-def passband(filters: FilterBank) -> float:
-    """The highest spatial frequency that matters."""
-    return _spatial(filters, fingerprint(filters))[1]
+def passband(filters: FilterBank, dot_size: float = 0.0) -> float:
+    """The highest spatial frequency that matters, in any movie or in dots of this diameter."""
+    return _passband(filters, fingerprint(filters), dot_size)
 
 
 class Pooling:
@@ -105,14 +108,14 @@ class Pooling:
 
     def __init__(self, filters: FilterBank, lattice: Lattice, frame_rate: float) -> None:
         self.filters, self.lattice = filters, lattice
-        self._pairs, _ = _spatial(filters, fingerprint(filters))
+        self._pairs = _pairs(filters, fingerprint(filters))
         self._paired = filters.directions % 2 == 0
         self._directions = filters.preferred_directions[: filters.directions // (1 + self._paired)]
         self._amplitude = filters.output == "amplitude"
         self._divisive = filters.normalisation == "divisive"
         self.parseval = filters.pooling == "full" and not (self._amplitude or self._divisive)
 
-        band = min(passband(filters), 0.5 / lattice.pitch)
+        band = min(passband(filters, lattice.dot_size or 0.0), 0.5 / lattice.pitch)
         extent = lattice.extent
         if filters.pooling == "tiles":  # the outermost may lie just outside
             y, x, _ = _tiles(filters, lattice)

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
+from scipy.special import j1
 
 from motionsim._support.errors import InputError
 from motionsim.circular import Array
@@ -14,6 +15,12 @@ from motionsim.filtering.profiles import PROFILES, Profile
 
 _NODES = 192
 _Function = TypeVar("_Function", bound=Profile)
+
+
+def disc_gain(frequency: Array, diameter: float) -> Array:
+    """The spectrum of a disc, relative to that of a point."""
+    phase = np.maximum(np.pi * diameter * frequency, 1e-9)
+    return 2 * j1(phase) / phase
 
 
 @dataclass(frozen=True)
@@ -65,11 +72,11 @@ class SpatialPair:
     def top_gain(self) -> float:
         return float(np.abs(self._gains).max())
 
-    def band(self, lost: float) -> float:
-        """The frequency beyond which lies only this share of the power."""
+    def band(self, lost: float, dot_size: float = 0.0) -> float:
+        """The frequency beyond which lies only this share of the response to such dots."""
         radius = np.hypot(*self._grid).ravel()
         order = np.argsort(-radius)
-        beyond = np.cumsum(self._gains.ravel()[order] ** 2)
+        beyond = np.cumsum((self._gains.ravel() * disc_gain(radius, dot_size))[order] ** 2)
         return float(radius[order][np.searchsorted(beyond, lost * beyond[-1])])
 
     def reach(self, floor: float, of: Callable[[Array], Array] = np.asarray) -> float:
