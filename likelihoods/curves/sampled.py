@@ -15,8 +15,10 @@ class SampledCurves(Curves):
     """Equally likely curves for motion at 0°, each used with its mirror image."""
 
     def __init__(self, tiles: Array, samples: int, rough: bool = False) -> None:
-        """`tiles` is log curves (tile, bin, `LANES`), each peaking at 0, of which the first
-        `samples` count. If `rough`, modes skip bins too."""
+        """`tiles` holds log curves as (tile, bin, curve), each with its top at 0.
+
+        Only the first `samples` of them count. If `rough`, modes skip bins too.
+        """
         self.tiles, self._samples, self._rough = tiles, samples, rough
         self._flats = tiles.reshape(len(tiles), -1)
 
@@ -80,10 +82,6 @@ class SampledCurves(Curves):
     def mode(self, queries: Queries) -> Array:
         return self._turned(lambda *under: self._count(self._modes(*under)), queries, self._rough)
 
-    @cached_property
-    def _linear(self) -> Array:
-        return padded_exp(self._flats)
-
     def mean(self, queries: Queries) -> Array:
         def masses_under(log_priors: Array, step: int) -> Array:
             curves = linear, self._flats, step * LANES, LANES
@@ -91,8 +89,7 @@ class SampledCurves(Curves):
             y, x = sums.reshape(2, len(log_priors), -1)
             return self._count(np.multiply(np.arctan2(y, x), 180 / np.pi, dtype=float))
 
-        # Only a search's small curves keep this: a staircase has dozens of whole ones in memory.
-        linear = self._linear if self._rough else padded_exp(self._flats)
+        linear = padded_exp(self._flats)
         return self._turned(masses_under, queries, skip=True)
 
     def sample(self, queries: Queries) -> Array:

@@ -13,7 +13,7 @@ from likelihoods.parameter import Parameter
 from likelihoods.per_dot.bank import PerDotBank, sampled_curves
 
 _ROUGH_SAMPLES = 1000
-_KEPT_CURVES = 12  # rough ones: the four nodes around a κ, for each of three stimuli
+_KEPT_CURVES = 24  # rough ones: the four nodes around a κ, for each of six stimuli
 
 
 class PerDotEvidence(BankEvidence):

@@ -70,8 +70,10 @@ def _in_turn(attempts: list[Callable[[], Fit | Exception]]) -> list[Fit | Except
 
 
 def _batches(tasks: dict[str, Task], workers: int) -> list[list[str]]:
-    """Fits that read the same tables go to one worker if others have work, so that it alone fills
-    them. They take longest, so they go first."""
+    """Keep fits that read the same tables together, so that few workers fill each table.
+
+    They take longest, so they go first.
+    """
     shared, alone = defaultdict(list), []
     for key, task in tasks.items():
         if workers > 1 and (rough := task.evidence.rough()) and rough.tabulated:
@@ -79,9 +81,8 @@ def _batches(tasks: dict[str, Task], workers: int) -> list[list[str]]:
         else:
             alone.append([key])
     size = min(max(sum(map(len, shared.values())) // workers, 1), _LONGEST_BATCH)
-    return [
-        keys[at : at + size] for keys in shared.values() for at in range(0, len(keys), size)
-    ] + alone
+    runs = [keys[at : at + size] for keys in shared.values() for at in range(0, len(keys), size)]
+    return runs + alone
 
 
 def made(outcome: Fit | Exception) -> Fit:
@@ -94,11 +95,11 @@ def execute(
     plan: Plan, jobs: int | None, folder: Path | None, go_on: bool = False
 ) -> dict[str, Fit | Exception]:
     """Every fit, or with `go_on` what stopped it. `folder`, if given, keeps them for reuse."""
+    paths = saved.paths_of(folder, plan.tasks) if folder else {}
     fits: dict[str, Fit | Exception] = {}
+    fits |= {key: fit for key, path in paths.items() if (fit := saved.load(path))}
     stages = list(plan.stages())
     for number, keys in enumerate(stages, 1):
-        paths = {key: folder and saved.path_of(folder, key, plan.tasks[key]) for key in keys}
-        fits |= {key: fit for key, path in paths.items() if path and (fit := saved.load(path))}
         waiting = {key: plan.tasks[key] for key in keys if key not in fits}
         attempts = {
             key: partial(_attempt, task, [fits[other] for other in plan.nested[key]], go_on)
@@ -112,6 +113,6 @@ def execute(
         )
         for outcome, key in zip(outcomes, chain(*batches), strict=True):
             fits[key] = outcome
-            if (path := paths[key]) and isinstance(outcome, Fit):
+            if (path := paths.get(key)) and isinstance(outcome, Fit):
                 saved.save(path, outcome)
     return fits

@@ -1,6 +1,7 @@
 """Finished fits in the cache, each under a key made from everything that determines it."""
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from hashlib import sha256
@@ -23,13 +24,15 @@ def digest_of(trials: Trials) -> str:
     return digest.hexdigest()
 
 
-def path_of(folder: Path, key: str, task: Task) -> Path | None:
-    """None for an observer with a piece of a user's, since no key would see changes to its code."""
-    if not task.structure.is_built_in:
-        return None
+def paths_of(folder: Path, tasks: Mapping[str, Task]) -> dict[str, Path]:
+    """Observers with a user's piece have none, since no key would see changes to its code."""
     maths = code_digest("motionsim", "likelihoods", "observers")
-    extras = task.with_errors, task.held_out and digest_of(task.held_out)
-    return folder / "fits" / f"{key_of(key, extras, maths)}.json"
+
+    def name(key: str, task: Task) -> str:
+        return key_of(key, (task.with_errors, task.held_out and digest_of(task.held_out)), maths)
+
+    ours = ((key, task) for key, task in tasks.items() if task.structure.is_built_in)
+    return {key: folder / "fits" / f"{name(key, task)}.json" for key, task in ours}
 
 
 def load(path: Path) -> Fit | None:
