@@ -18,6 +18,7 @@ _NEW = (
     *(f"switching+{word}" for word in ("opposite", "serial", "bias", "repeat", "states")),
     "switching-posterior+population+bias+repeat+states",
 )
+_ALL_KERNELS = "bayes-map+per-dot,bayes-mean+per-dot,bayes-mean+vector,bayes-map+repeat+states"
 _ON_OTHER_DESIGN = (
     "sensory",
     "switching",
@@ -52,6 +53,7 @@ def single_fits(path):
     )
     trials, wide = read_trials(path), other_lab(8000)
     own = trials.select(trials.subjects[:1])
+    fit(_ALL_KERNELS, other_lab(60), starts=1, samples=100, jobs=1)  # compiles
     for name in (*PUBLISHED, *_NEW):
         observer = Observer(name).with_bank(own)
         times = [once(partial(fit, observer, own, jobs=1)) for _ in range(2)]

@@ -46,25 +46,25 @@ def _curves(
     draws: Array, signal_counts: Array, bin_of_quantile: Array, waves: Array, gains: Array
 ) -> Array:
     """Σ gain × wave × the wave's sum over a sample's dots, for `waves` (group, bin, `_WAVES`)."""
-    tiles = np.zeros((-(-len(draws) // LANES), BINS, LANES), np.float32)
-    sums, places = np.empty(_WAVES, np.float32), np.empty(draws.shape[1] + 3, np.uint32)
+    tiles = np.empty((-(-len(draws) // LANES), BINS, LANES), np.float32)
+    sums, counts = np.empty(_WAVES, np.float32), np.empty(BINS, np.float32)
     terms, nothing = np.empty((len(waves), _WAVES, LANES), np.float32), np.float32(0)
     for tile in range(len(tiles)):
         for lane in range(LANES):
             sample = min(tile * LANES + lane, len(draws) - 1)
-            for dot in range(draws.shape[1]):
-                places[dot] = draws[sample, dot]
+            counts[:] = 0
             for dot in range(signal_counts[sample]):
-                places[dot] = bin_of_quantile[draws[sample, dot]]
-            places[-3:] = BINS  # where every wave is zero
+                counts[bin_of_quantile[draws[sample, np.uint64(dot)]]] += np.float32(1)
+            for dot in range(signal_counts[sample], draws.shape[1]):
+                counts[draws[sample, np.uint64(dot)]] += np.float32(1)
             for group in range(len(waves)):
-                own = waves[group]
                 a = b = c = d = filled(nothing, _WAVES)
-                for dot in range(0, draws.shape[1], 4):
-                    a += load(own, _WAVES * places[dot], _WAVES)
-                    b += load(own, _WAVES * places[dot + 1], _WAVES)
-                    c += load(own, _WAVES * places[dot + 2], _WAVES)
-                    d += load(own, _WAVES * places[dot + 3], _WAVES)
+                for at in range(0, BINS, 4):
+                    start = (group * BINS + at) * _WAVES
+                    a += load(waves, start, _WAVES) * counts[at]
+                    b += load(waves, start + _WAVES, _WAVES) * counts[at + 1]
+                    c += load(waves, start + 2 * _WAVES, _WAVES) * counts[at + 2]
+                    d += load(waves, start + 3 * _WAVES, _WAVES) * counts[at + 3]
                 store(sums, 0, (a + b + (c + d)) * load(gains, group * _WAVES, _WAVES))
                 for wave in range(_WAVES):
                     terms[group, wave, lane] = sums[wave]
@@ -107,10 +107,9 @@ def sampled_curves(
 
 @lru_cache
 def _waves() -> Array:
-    """The cosine and the sine of each harmonic, as (group, bin, `_WAVES`), with a bin of zeros."""
+    """The cosine and the sine of each harmonic, as (group, bin, `_WAVES`)."""
     turns = np.exp(1j * np.radians(np.outer(DEGREES, 1 + np.arange(BINS // 2 + 4))))
-    waves = np.vstack([turns.view(float), np.zeros(2 * turns.shape[1])])
-    return aligned(waves.reshape(BINS + 1, -1, _WAVES).swapaxes(0, 1).astype(np.float32))
+    return aligned(turns.view(float).reshape(BINS, -1, _WAVES).swapaxes(0, 1).astype(np.float32))
 
 
 class PerDotBank(Bank):

@@ -30,6 +30,7 @@ from observers.rules import ReadOut, likelihood_peak
 _NODES = chebpts2(9)
 _TO_WEIGHTS = np.linalg.inv(chebvander(_NODES, len(_NODES) - 1))
 _LINEAR_BELOW = 0.5
+_FEW_DIRECTIONS = 36  # which need no interpolating
 
 
 class QuickModel(Model):
@@ -125,14 +126,14 @@ class SearchModel(QuickModel):
 class SparseModel(SearchModel):
     """With many directions, it interpolates between evenly spaced ones."""
 
-    direction_step = 8
+    direction_step = 10
 
     def blends(self, read_out: ReadOut) -> list[Blend]:
         strength, nodes, shown, *seen = super().blends(read_out)
         step, situation = self.direction_step, self.cases.situation
         mean = situation.prior_mean * self.symmetry(read_out).rotates
         offsets = (situation.direction - mean) % BINS
-        if read_out.uses_prior and len(np.unique(offsets)) > BINS // step:
+        if read_out.uses_prior and len(np.unique(offsets)) > _FEW_DIRECTIONS:
             first = offsets // step - 1
             weights = cubic_weights(offsets / step - first)
             around = (mean + step * (first + np.arange(4)[:, None])).astype(int)
@@ -154,7 +155,7 @@ class _Rows(NamedTuple):
 class TableModel(SparseModel):
     """Looks percepts up in tables that all subjects share."""
 
-    direction_step = 10
+    direction_step = 15
 
     @remembered
     def kappa_evidence(self, values: Values) -> Array:
