@@ -117,7 +117,8 @@ class Objective:
                 changed.append(probabilities)
                 entries.append(first + conditions)
         self._shared["evaluations"] += len(self._families)
-        return np.array(changed), np.array(entries)
+        shape = len(changed), len(self.predictor.counts)  # hidden states skip what has not moved
+        return np.array(changed).reshape(shape), np.array(entries, int).reshape(shape)
 
     def gains(self, position: Array, moves: Array) -> Array:
         """What each coordinate's move would gain on its own."""

@@ -9,10 +9,13 @@ from motionsim.circular import Array
 from observers.fitting.climb import Point, climb
 from observers.fitting.objective import Objective
 from observers.fitting.starts import spread_starts
+from observers.pipeline.priors import KAPPA_PRIOR
 
 SAME_OPTIMUM = 0.25  # nats
 _CLIMB_TOLERANCE = 0.01
 _SCAN = np.array([0.15, 0.4, 0.7, 1.1, 1.6, 2.5])  # standard errors
+_FACTORS = 2 ** np.linspace(-1.5, 1.5, 13)
+_NEARLY = 8.0  # nats
 _CONVERGED = 0.02  # nats that a step from a converged fit may still gain
 
 
@@ -43,7 +46,28 @@ def by_gradient(
     # Many optima of nearly equal height suggest that there are more.
     while len(tops) > 1 and failures < patience + 2 * min(_rivals(tops), patience):
         failures = 0 if gain_from(next(further)) > same else failures + 1
+    if len(tops) > 1 and not objective.predictor.evidence.tabulated:
+        for start in _other_cusps(objective, highest(found).position):
+            gain_from(start)
     return found
+
+
+def _other_cusps(objective: Objective, position: Array) -> list[Array]:
+    """Where one prior's strength, moved alone, has another peak that is nearly as high.
+
+    It has a cusp wherever it cancels one coherence's evidence, and hops seldom land on those.
+    """
+    space, name = objective.space, KAPPA_PRIOR.name
+    values, own = space.values(position), space.belongs_to(KAPPA_PRIOR)[space.free]
+    if not own.any():
+        return []
+    places = [space.position(values | {name: values[name] * factor}) for factor in _FACTORS]
+    moves = (np.array(places) - position) * own
+    gains = np.array([objective.gains(position, move) for move in moves])
+    beside = np.maximum(gains[:-2], gains[2:]) + SAME_OPTIMUM
+    peaks = (gains[1:-1] > beside.clip(min=-_NEARLY)) & (_FACTORS[1:-1, None] != 1)
+    axes = np.eye(len(position))
+    return [position + axes[at] * moves[step + 1] for step, at in np.argwhere(peaks)]
 
 
 def _rivals(tops: list[Point]) -> int:

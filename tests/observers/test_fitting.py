@@ -286,3 +286,12 @@ def test_fits_that_share_tables_are_the_same_in_any_process(trials):
     names = "bayes-mean+per-dot,bayes-map+per-dot,switching"
     one, two = (fit(names, both, samples=100, starts=1, jobs=jobs) for jobs in (1, 2))
     pd.testing.assert_frame_equal(one.parameters, two.parameters, check_exact=True)
+
+
+def test_a_higher_cusp_of_one_prior_is_found(paper_trials, shared):
+    known = pd.read_csv(shared / "reference/further_fits.csv", dtype={"subject": str})
+    (row,) = known.query(
+        "observer == 'switching-posterior+states' and subject == '12'"
+    ).itertuples()
+    found = fit(row.observer, paper_trials.select([12])).table["log_likelihood"][0]
+    assert found > row.log_likelihood - row.tolerance
