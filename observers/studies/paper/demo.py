@@ -1,5 +1,7 @@
 """The main job from start to finish, on simulated subjects."""
 
+from dataclasses import replace
+
 from likelihoods import BankOptions
 from observers.fitting.options import FitOptions
 from observers.observer import as_observers
@@ -9,7 +11,7 @@ from observers.studies.paper_design import paper_design
 from observers.studies.recovery import simulate_subject
 from observers.trials import Trials
 
-_SUBJECTS, _TRIALS = 4, 4000
+_SUBJECTS, _TRIALS, _SAMPLES = 4, 4000, 4000
 _OBSERVERS = (
     "switching,bayes-mean,bayes-mean+per-dot,bayes-mean+motion-energy,bayes-mean+population"
 )
@@ -28,5 +30,5 @@ def demo(banks: BankOptions, seed: int) -> FitResult:
         subjects,
         "These subjects are simulated from the switching observer; no person made these estimates.",
     )
-    options = FitOptions(seed=seed)
+    options, banks = FitOptions(seed=seed), replace(banks, samples=_SAMPLES)
     return fit_ready(prepared(observers, trials, options, banks), trials, options, banks)
