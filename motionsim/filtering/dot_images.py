@@ -9,7 +9,8 @@ from motionsim.circular import Array
 from motionsim.filtering.filters import FilterBank
 from motionsim.filtering.kernels.occlusion import visible_points
 from motionsim.filtering.kernels.spread import grid_side, spread
-from motionsim.filtering.pooling import Lattice, passband
+from motionsim.filtering.lattice import Lattice
+from motionsim.filtering.spatial import passband
 from motionsim.stimuli.dots import DotField, Dots
 from motionsim.stimuli.drawing import frame_side, render
 

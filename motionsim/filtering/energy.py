@@ -18,7 +18,8 @@ from motionsim._support.files import write_numbers, written_whole
 from motionsim.circular import Array
 from motionsim.filtering.decoders import ROUNDING
 from motionsim.filtering.filters import FilterBank
-from motionsim.filtering.pooling import Lattice, pooling_for
+from motionsim.filtering.lattice import Lattice
+from motionsim.filtering.pooling import pooling_for
 from motionsim.filtering.profiles import PROFILES, Profile
 from motionsim.filtering.responses import (
     check_dots,

@@ -5,8 +5,6 @@ the half plane fx ≥ 0, at a spacing fine enough that nothing wraps round.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import lru_cache
 from math import ceil
 from threading import Lock
 
@@ -18,45 +16,14 @@ from motionsim.circular import Array
 from motionsim.filtering.filters import FilterBank
 from motionsim.filtering.fourier import HalfPlane
 from motionsim.filtering.kernels.rectify import rectify
+from motionsim.filtering.lattice import Lattice
 from motionsim.filtering.profiles import fingerprint
-from motionsim.filtering.spatial import SpatialPair, disc_gain
+from motionsim.filtering.spatial import passband, spatial_pairs
 from motionsim.filtering.temporal import top_gains
 
 _DIRECT_MOST = 2_000_000  # entries up to which one matrix beats two passes for each filter
 _FEW_PIXELS = 1_600
 _KEPT_VALUES = 20_000_000  # in all the filters that are kept laid out
-
-
-@dataclass(frozen=True)
-class Lattice:
-    """Pixels centred on the origin, and what their values stand for."""
-
-    rows: int
-    columns: int
-    pitch: float
-    """Degrees from one pixel to the next."""
-    extent: tuple[float, float]
-    """Height and width of the stimulus, in degrees."""
-    blur_order: int = 0
-    """Boxes of one pixel that the image was convolved with, to be divided out."""
-    dot_size: float | None = None
-    """If given, values count dots of this diameter rather than measure luminance."""
-    contrast: float = 1.0
-    """The luminance of the dots that are counted."""
-    rim: float = 0.0
-    """Degrees to add to `extent` for the aperture that tiles fill, which dots overhang."""
-
-    @property
-    def pixels(self) -> int:
-        return self.rows * self.columns
-
-    def transfer(self, fx: Array, fy: Array) -> Array:
-        """What turns the pixels' Fourier sum into the stimulus's spectrum."""
-        blur = (np.sinc(fx * self.pitch) * np.sinc(fy * self.pitch)) ** self.blur_order
-        if self.dot_size is None:
-            return self.pitch**2 / blur
-        light = self.contrast * np.pi * self.dot_size**2 / 4
-        return light * disc_gain(np.hypot(fx, fy), self.dot_size) / blur
 
 
 def _centred(count: int, spacing: float) -> Array:
@@ -87,28 +54,12 @@ def _tiles(filters: FilterBank, lattice: Lattice) -> tuple[Array, Array, Array]:
     return y, x, np.clip(0.5 + (1 - np.hypot(y[:, None] / radii[0], x / radii[1])) / fade, 0, 1)
 
 
-@lru_cache(maxsize=64)
-def _pairs(filters: FilterBank, _profile: str) -> list[SpatialPair]:
-    return [SpatialPair(filters, peak) for peak in filters.spatial_frequencies]
-
-
-@lru_cache(maxsize=1024)
-def _passband(filters: FilterBank, profile: str, dot_size: float) -> float:
-    lost = 2e-4 if filters.pooling == "full" else 2e-6  # fewer positions average out less error
-    return max(pair.band(lost, dot_size) for pair in _pairs(filters, profile))
-
-
-def passband(filters: FilterBank, dot_size: float = 0.0) -> float:
-    """The highest spatial frequency that matters, in any movie or in dots of this diameter."""
-    return _passband(filters, fingerprint(filters), dot_size)
-
-
 class Pooling:
     """Responses are (…, direction, spatial frequency, temporal frequency)."""
 
     def __init__(self, filters: FilterBank, lattice: Lattice, frame_rate: float) -> None:
         self.filters, self.lattice = filters, lattice
-        self._pairs = _pairs(filters, fingerprint(filters))
+        self._pairs = spatial_pairs(filters, fingerprint(filters))
         self._paired = filters.directions % 2 == 0
         self._directions = filters.preferred_directions[: filters.directions // (1 + self._paired)]
         self._amplitude = filters.output == "amplitude"

@@ -12,7 +12,8 @@ from motionsim._support.errors import InputError
 from motionsim.circular import Array
 from motionsim.filtering.dot_images import dot_lattice, images_on
 from motionsim.filtering.filters import FilterBank
-from motionsim.filtering.pooling import Lattice, Pooling, pooling_for
+from motionsim.filtering.lattice import Lattice
+from motionsim.filtering.pooling import Pooling, pooling_for
 from motionsim.filtering.temporal import (
     BLOCK,
     Timing,

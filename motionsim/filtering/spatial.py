@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TypeVar
 
 import numpy as np
@@ -11,7 +11,7 @@ from scipy.special import j1
 from motionsim._support.errors import InputError
 from motionsim.circular import Array
 from motionsim.filtering.filters import FilterBank
-from motionsim.filtering.profiles import PROFILES, Profile
+from motionsim.filtering.profiles import PROFILES, Profile, fingerprint
 
 _NODES = 192
 _Function = TypeVar("_Function", bound=Profile)
@@ -89,6 +89,22 @@ class SpatialPair:
         places = np.fft.fftfreq(_NODES)
         distance = np.hypot(places[:, None] / along[1, 0], places[None, :] / across[0, 1])
         return float(distance[size > floor * size.max()].max())
+
+
+@lru_cache(maxsize=64)
+def spatial_pairs(filters: FilterBank, _profile: str) -> list[SpatialPair]:
+    return [SpatialPair(filters, peak) for peak in filters.spatial_frequencies]
+
+
+@lru_cache(maxsize=1024)
+def _passband(filters: FilterBank, profile: str, dot_size: float) -> float:
+    lost = 2e-4 if filters.pooling == "full" else 2e-6  # fewer positions average out less error
+    return max(pair.band(lost, dot_size) for pair in spatial_pairs(filters, profile))
+
+
+def passband(filters: FilterBank, dot_size: float = 0.0) -> float:
+    """The highest spatial frequency that matters, in any movie or in dots of this diameter."""
+    return _passband(filters, fingerprint(filters), dot_size)
 
 
 def profile(name: str) -> Callable[[_Function], _Function]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from shutil import rmtree
 from tempfile import mkdtemp
 
-_COMMON = [*range(0x20, 0x100), *range(0x391, 0x3CA), *map(ord, "–’…−≤≥")]
+_COMMON = [*range(0x20, 0x100), *range(0x391, 0x3CA), *map(ord, "–’…−≤≥₀₁")]
 _POSTSCRIPT_NAME = 6  # must differ from the whole font's, since a file may hold both
 
 
