@@ -15,9 +15,11 @@ from typing import Any
 import h5py
 from filelock import FileLock
 
-from motionsim import InputError, __version__
-from motionsim._support.cache import cache_folder, code_digest, key_of
+from motionsim import InputError
+from motionsim._support.cache import cache_folder, key_of
+from motionsim._support.digests import code_digest
 from motionsim._support.files import clear_drafts, written_whole
+from motionsim._support.version import __version__
 
 FORMAT_VERSION = 1
 _HEADER_BYTES = 512
@@ -102,12 +104,13 @@ class Entry:
     samples: int
     seed: int
     cache: str | Path | None
+    maker: str  # the module that simulates it
     fingerprint: str = ""
 
     @cached_property
     def _key(self) -> str:
         inputs = self.kind, self.settings, self.coherences, self.samples, self.seed
-        maths = code_digest("motionsim", "likelihoods")
+        maths = code_digest(self.maker)
         return key_of(*inputs, maths, self.fingerprint, __version__)
 
     @property

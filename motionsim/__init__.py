@@ -1,8 +1,7 @@
 """The screen and the filters: dots and movies, motion-energy responses, decoded directions."""
 
-from importlib.metadata import version
-
 from motionsim._support.errors import InputError
+from motionsim._support.version import __version__ as __version__
 from motionsim.config import Setup, preset
 from motionsim.filtering.decoders import decoder, population_vector, winner_take_all
 from motionsim.filtering.energy import MotionEnergy, TrialEnergies, dot_energy, movie_energy
@@ -16,7 +15,6 @@ from motionsim.stimuli.movies import read_movie, write_movie
 from motionsim.stimuli.patterns import Grating, Plaid, Wedge
 from motionsim.stimuli.recordings import read_dots
 
-__version__ = version("motionsim")
 __all__ = [
     "DotField",
     "Dots",

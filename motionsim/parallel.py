@@ -12,7 +12,7 @@ from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from motionsim._support.blas import one_blas_thread
-from motionsim._support.cache import LOADED_CODE
+from motionsim._support.digests import LOADED_CODE
 from motionsim._support.errors import InputError
 from motionsim._support.progress import close_bar, report_progress, reporting
 

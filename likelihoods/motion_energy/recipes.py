@@ -62,7 +62,7 @@ class Recipe:
         settings = {"dots": self.dots.model_dump(), "filters": filters.model_dump()}
         plugins = fingerprint(filters) + decoder_fingerprint(filters.decoder, filters.shape)
         sizes = list(self.coherences), self.samples, self.seed
-        return Entry(KIND, settings, *sizes, self.cache, plugins)
+        return Entry(KIND, settings, *sizes, self.cache, __name__, plugins)
 
     @property
     def pieces(self) -> list[tuple[int, slice]]:

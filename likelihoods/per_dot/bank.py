@@ -228,4 +228,5 @@ def per_dot_bank(
             draws[level, part], signal_counts[level, part], evidence[level, :, part] = result
 
     settings = {"dots": {"count": count}}
-    return PerDotBank(Entry(PerDotBank.kind, settings, levels, samples, seed, cache).filled(fill))
+    entry = Entry(PerDotBank.kind, settings, levels, samples, seed, cache, __name__)
+    return PerDotBank(entry.filled(fill))

@@ -10,21 +10,21 @@ from llvmlite import ir
 from numba import njit
 from numba.extending import intrinsic
 
-from motionsim._support.cache import PACKAGES, code_digest
+from motionsim._support.digests import PACKAGES, code_digest
 
 _TAG = "__from_"
 
 
 @cache
-def _source_tag(package: str) -> str:
-    """Names all the source that a package's kernels can call or take constants from."""
-    beneath = PACKAGES[: PACKAGES.index(package) + 1] if package in PACKAGES else PACKAGES
-    return _TAG + code_digest(*beneath)[:12]
+def _source_tag(module: str) -> str:
+    """Names all the source that a module's kernels can call or take constants from."""
+    roots = [module] if module.partition(".")[0] in PACKAGES else PACKAGES
+    return _TAG + code_digest(*roots)[:12]
 
 
 @cache
-def _drop_older_code(folder: str, tag: str) -> None:
-    for path in Path(folder).glob(f"*{_TAG}*.nb[ic]"):
+def _drop_older_code(folder: str, file_stem: str, tag: str) -> None:
+    for path in Path(folder).glob(f"{file_stem}.*{_TAG}*.nb[ic]"):
         if tag not in path.name:
             with suppress(OSError):
                 path.unlink()
@@ -37,14 +37,14 @@ def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     options.setdefault("fastmath", {"contract"})
     options.update(nogil=True, error_model="numpy")
     # numba notices edits to the kernel's own file only, but it files machine code by name.
-    tag = _source_tag(function.__module__.partition(".")[0])
+    tag = _source_tag(function.__module__)
     function.__qualname__ += tag
     try:
         compiled: Any = njit(cache=True, **options)(function)
     except RuntimeError:  # a read-only install with no writable home
         return njit(**options)(function)
     if hasattr(compiled, "stats"):  # not under NUMBA_DISABLE_JIT
-        _drop_older_code(compiled.stats.cache_path, tag)
+        _drop_older_code(compiled.stats.cache_path, Path(function.__code__.co_filename).stem, tag)
     return compiled
 
 

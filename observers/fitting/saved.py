@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from motionsim._support.cache import code_digest, key_of
+from motionsim._support.cache import key_of
+from motionsim._support.digests import code_digest
 from motionsim._support.files import write_text
 from observers.fitting.optimum import Task
 from observers.fitting.record import Fit, FittedValue
@@ -26,7 +27,7 @@ def digest_of(trials: Trials) -> str:
 
 def paths_of(folder: Path, tasks: Mapping[str, Task]) -> dict[str, Path]:
     """Observers with a user's piece have none, since no key would see changes to its code."""
-    maths = code_digest("motionsim", "likelihoods", "observers")
+    maths = code_digest("likelihoods", "observers.pipeline", "observers.fitting")
 
     def name(key: str, task: Task) -> str:
         return key_of(key, (task.with_errors, task.held_out and digest_of(task.held_out)), maths)

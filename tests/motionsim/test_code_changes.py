@@ -10,13 +10,13 @@ import pytest
 from numba.core.errors import NumbaError
 
 import motionsim
-from motionsim._support.cache import PACKAGES
+from motionsim._support.digests import PACKAGES, code_digest, covered_modules
 from motionsim._support.jit import inner_kernel, kernel
 
 DIGEST = """
 from pathlib import Path
-from motionsim._support.cache import code_digest
-print(code_digest("motionsim", "likelihoods"))
+from motionsim._support.digests import code_digest
+print(code_digest("likelihoods.outer"))
 """
 
 
@@ -37,21 +37,73 @@ def python(tmp_path):
     return run
 
 
-def test_the_digest_covers_every_files_name_and_contents(python, tmp_path):
-    added = tmp_path / "likelihoods/report/style.py"
-    added.parent.mkdir(exist_ok=True)
+@pytest.fixture
+def edit(python, tmp_path):
+    """`outer` imports `inner` through a package, which also passes on a name from `unused`."""
+
+    def write(name, text):
+        (tmp_path / f"likelihoods/{name}.py").write_text(text)
+
+    write("__init__", "from likelihoods.inner import GAIN\nfrom likelihoods.unused import OTHER")
+    write("outer", "def scaled(x):\n    from likelihoods import GAIN\n    return GAIN * x")
+    write("inner", "GAIN = 1")
+    write("unused", "OTHER = 1")
+    return write
+
+
+def test_the_digest_follows_the_code_that_a_module_imports(python, edit):
     digests = python(DIGEST)
-    assert python(DIGEST) == digests
-    for text in ("GAIN = 1", "GAIN = 2"):
-        added.write_text(text)
+    for name, text in [
+        ("inner", "GAIN = 2"),
+        ("inner", "GAIN = 2.0"),
+        ("__init__", "from likelihoods.unused import OTHER as GAIN"),
+        ("unused", "OTHER = 2"),
+        ("outer", "import likelihoods.inner"),
+        ("inner", "GAIN = 3"),
+    ]:
+        edit(name, text)
         digests += python(DIGEST)
-    added.rename(added.with_stem("styles"))
-    assert len({*digests, *python(DIGEST)}) == 4
+    assert len(set(digests)) == 7
 
 
-def test_a_process_whose_source_changed_shares_no_key(python):
-    edit = "Path('likelihoods/new.py').touch(); print(code_digest('motionsim', 'likelihoods'))"
-    assert len({*python(DIGEST + edit), *python(DIGEST)}) == 3
+def test_the_digest_ignores_comments_layout_and_code_that_is_not_imported(python, edit, tmp_path):
+    before = python(DIGEST)
+    edit("inner", '"""About gain."""\n\n# Why.\nGAIN = (\n  1\n)\n"""No unit."""\n')
+    edit("unused", "OTHER = 2")
+    edit("plot", "COLOUR = 'red'")
+    assert python(DIGEST) == before
+    kept = list(tmp_path.rglob("inner.*.json"))
+    assert len(kept) == 1
+    kept[0].write_text(kept[0].read_text()[:20])
+    assert python(DIGEST) == before
+
+
+def test_a_second_start_parses_nothing(python, edit):
+    assert python(DIGEST) == python(f"import ast; ast.parse = None{DIGEST}")
+
+
+@pytest.mark.parametrize(
+    ("text", "count"), [("GAIN = 2", 3), ("GAIN = (", 2), ("GAIN = 1  # as before", 1)]
+)
+def test_a_process_whose_code_changed_shares_no_key(python, edit, text, count):
+    change = f"Path('likelihoods/inner.py').write_text({text!r})"
+    digests = python(f"{DIGEST}{change}{DIGEST}")
+    if text != "GAIN = (":
+        digests += python(DIGEST)
+    assert len(set(digests)) == count
+
+
+def test_keys_cover_what_makes_the_result_and_no_more():
+    bank = covered_modules("likelihoods.motion_energy.recipes")
+    makers = {"motionsim.stimuli.dot_motion", "motionsim.filtering.kernels.spread"}
+    assert makers | {"motionsim.filtering.spatial", "likelihoods.store"} <= set(bank)
+    assert not [name for name in bank if name.startswith(("motionsim.tables", "observers"))]
+    assert "motionsim.filtering.pooling" not in covered_modules("motionsim.stimuli.dot_motion")
+    everything = covered_modules(*PACKAGES)
+    assert {"observers.rules", "likelihoods.vector"} <= set(everything)
+    assert not [name for name in everything if {"plot", "report"} & set(name.split("."))]
+    with pytest.raises(ModuleNotFoundError, match=r"observers\.fiting"):
+        code_digest("observers.fiting")
 
 
 def test_workers_started_after_an_edit_are_refused(python):

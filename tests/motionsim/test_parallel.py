@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import motionsim
 from motionsim import InputError, parallel
 from motionsim._support import progress
-from motionsim._support.cache import PACKAGES
+from motionsim._support.digests import PACKAGES
 from motionsim.parallel import cluster, one_blas_thread, reporting, run
 
 SOURCE = Path(motionsim.__file__).parents[1]
