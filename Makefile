@@ -9,7 +9,7 @@ demo: .venv/.base
 	$(BIN)/motionsim demo --out $$out
 
 test: .venv/.dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -2,9 +2,10 @@
 
 from contextlib import suppress
 from functools import partial
+from io import BytesIO
 
-import imageio.v3 as imageio
 import numpy as np
+from PIL import Image
 
 from likelihoods import Bank, MotionEnergyBank, Population
 from likelihoods import plot as bank_plot
@@ -19,7 +20,9 @@ def stimulus_section(bank: MotionEnergyBank) -> Section:
     dots = field.simulate(coherence, direction=45, seed=bank.seed)
     responses = filters.respond(dots)[0]
     shown = type(dots)(dots.xy[:, :_ANIMATED_FRAMES], field)
-    frames = list((255 * render(shown, 200 / field.aperture)[0].clip(0, 1)).astype(np.uint8))
+    movie = (255 * render(shown, 200 / field.aperture)[0].clip(0, 1)).astype(np.uint8)
+    first, *rest = map(Image.fromarray, movie)
+    first.save(gif := BytesIO(), "GIF", save_all=True, append_images=rest, duration=60, loop=0)
     return Section(
         "Stimulus and filters",
         f"One stimulus of {field.count} dots at {100 * coherence:g}% coherence, moving toward 45°, "
@@ -36,7 +39,7 @@ def stimulus_section(bank: MotionEnergyBank) -> Section:
             Panel("temporal tuning", partial(plot.temporal_curves, filters, field.frame_rate)),
         ],
         {"Measured tuning": filters.tuning(field.frame_rate)},
-        imageio.imwrite("<bytes>", frames, extension=".gif", duration=60, loop=0),
+        gif.getvalue(),
     )
 
 

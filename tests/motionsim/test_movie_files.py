@@ -164,9 +164,10 @@ def test_stimulus_states_the_rate_at_which_a_gif_plays(rate, delay, command, tmp
 def encode(path, frames, pixels, stored, codec="ffv1", stamps=None, aspect=None, **options):
     with av.open(path, "w", options=options) as file:
         stream = file.add_stream(codec, 50)
-        stream.height, stream.width, stream.pix_fmt = *frames.shape[1:3], stored
+        context = stream.codec_context
+        context.height, context.width, context.pix_fmt = *frames.shape[1:3], stored
         if aspect:
-            stream.codec_context.sample_aspect_ratio = aspect
+            context.sample_aspect_ratio = aspect
         for stamp, values in zip(stamps or range(len(frames)), frames, strict=True):
             frame = av.VideoFrame.from_ndarray(values, pixels)
             frame.pts, frame.time_base = stamp, Fraction(1, 50)
@@ -187,6 +188,42 @@ def test_video_keeps_its_alpha_its_held_frames_and_its_pixel_shape(tmp_path):
     assert luminance(path, background=0) == close_to(MOVIE[[0, 1, 2, 2, 2, 3, 4, 5]])
     path = encode(tmp_path / "a.mp4", RGB, "rgb24", "yuv420p", "libx264", aspect=Fraction(2))
     assert luminance(path).shape == (6, 16, 48)
+
+
+@pytest.mark.parametrize("name", ["a.mov", "a.mkv", "a.avi"])
+@pytest.mark.parametrize("held", [[1] * 8 + [2] * 21, [2] * 21 + [1] * 8, [3] * 20 + [1, 2] * 4])
+def test_a_video_that_changes_its_rate_is_read_at_the_fastest(name, held, tmp_path):
+    frames = np.tile(RGB, (5, 1, 1, 1))[: len(held) + 1]
+    stamps = np.cumsum([0, *held]).tolist()
+    stored = ("rgb24", "png") if name == "a.mov" else ("bgr0", "ffv1")
+    path = encode(tmp_path / name, frames, "rgb24", *stored, stamps)
+    assert luminance(path) == close_to(frames[..., 0].repeat([*held, 1], axis=0) / 255)
+
+
+def test_a_video_whose_rates_fit_no_steady_one_is_refused(tmp_path):
+    stamps = np.cumsum([0, *[4] * 6, *[5] * 5]).tolist()
+    path = encode(tmp_path / "a.mov", np.tile(RGB, (2, 1, 1, 1)), "rgb24", "rgb24", "png", stamps)
+    with pytest.raises(InputError, match="from 80 to 100 ms, which fits no steady frame rate"):
+        luminance(path)
+
+
+@pytest.mark.parametrize(("first", "count"), [(0, 12), (7, 12), (7, 23)])
+def test_a_trimmed_video_has_only_the_frames_that_a_player_shows(first, count, tmp_path):
+    frames = np.array([np.roll(RGB[0], at, axis=1) for at in range(30)])
+    path = encode(tmp_path / "a.mp4", frames, "rgb24", "yuv420p", "libx264")
+    whole, contents = luminance(path), bytearray(path.read_bytes())
+    edit = contents.index(b"elst") + 12
+    length, start = struct.unpack_from(">2i", contents, edit)
+    (ticks_a_second,) = struct.unpack_from(">i", contents, contents.index(b"mdhd") + 16)
+    trim = length * count // 30, start + first * ticks_a_second // 50
+    struct.pack_into(">2i", contents, edit, *trim)
+    path.write_bytes(contents)
+    assert np.array_equal(luminance(path), whole[first : first + count])
+
+
+@pytest.mark.parametrize(("name", "frames"), [("vfr_60_then_30.mp4", 99), ("trimmed.mp4", 30)])
+def test_ffmpegs_own_files_have_the_frames_that_it_shows(name, frames, shared):
+    assert len(luminance(shared / "cases/open" / name)) == frames
 
 
 @pytest.mark.parametrize(
@@ -217,8 +254,9 @@ def test_an_mp4_of_odd_size_is_one_that_ordinary_players_show(tmp_path):
     written = write_movie(tmp_path / "movie.mp4", MOVIE[:, :15, :23], 10, 59.94)
     with av.open(tmp_path / "movie.mp4") as file:
         stream = file.streams.video[0]
-        assert (stream.format.name, stream.profile) == ("yuv420p", "High")
-        assert written == (stream.height, stream.width, float(stream.average_rate))
+        codec = stream.codec_context
+        assert (codec.format.name, codec.profile) == ("yuv420p", "High")
+        assert written == (codec.height, codec.width, float(stream.average_rate))
     assert np.abs(luminance(tmp_path / "movie.mp4")[:, :15, :23] - MOVIE[:, :15, :23]).mean() < 0.02
 
 

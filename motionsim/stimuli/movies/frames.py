@@ -17,6 +17,28 @@ def check_size(frames: float, rows: int, columns: int) -> None:
     limits.FRAME_PIXELS.check(rows * columns)
 
 
+def steady_repeats(delays: Array, rounding: float, jitter: float = 0.0) -> Array:
+    """How many frames of a steady rate each stored frame lasts. The rate is that of the shortest.
+
+    Args:
+        delays: Milliseconds for which each frame is shown.
+        rounding: The milliseconds to which the format rounds them. At 10, 30 Hz is 30, 30 and 40.
+        jitter: The share of a frame by which they may also wander.
+    """
+    slips = max(len(delays) // 10, 1)  # so few odd delays set no rate
+    shortest = np.sort(delays)[slips] if len(delays) > 2 else delays.min()
+    slack = max(rounding, jitter * shortest)
+    is_single = np.abs(delays - shortest) <= slack
+    single = delays[is_single].mean()
+    repeats = np.where(is_single, 1, np.maximum(np.rint(delays / single), 1)).astype(int)
+    if (np.abs(delays - repeats * single) >= slack).sum() > slips:
+        raise ValueError(
+            f"its frames last from {delays.min():.4g} to {delays.max():.4g} ms, which fits no "
+            "steady frame rate. Save it again at one rate, as with FFmpeg's `-vf fps=60`."
+        )
+    return repeats
+
+
 def luminance_frames(movie: Iterable[Array], background: float | None = None) -> Iterator[Array]:
     """Each frame as float32 luminance (row, column).
 

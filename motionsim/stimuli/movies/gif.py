@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageSequence
 
 from motionsim.circular import Array
-from motionsim.stimuli.movies.frames import check_size
+from motionsim.stimuli.movies.frames import check_size, steady_repeats
 
 _TICK = 10  # ms
 _COMMENT = b"ms a frame: "
@@ -42,17 +42,8 @@ def read(path: Path) -> Iterator[Array]:
 
 def _repeats(delays: Array, comment: bytes) -> Array:
     """How many frames of a steady rate each delay stands for."""
-    odd_ones = max(len(delays) // 10, 1)  # so few may be slips
-    values, counts = np.unique(delays, return_counts=True)
-    usual = values[counts.argmax()]
-    single = delays[np.abs(delays - usual) <= _TICK].mean()  # 30 Hz is 30, 30 and 40 ms
-    shorter = values[(values < usual - _TICK) & (counts > odd_ones)].tolist()
-    ours = [int(comment.removeprefix(_COMMENT))] if comment.startswith(_COMMENT) else []
-    single = next((each for each in ours + shorter if not (delays % each).any()), single)
-    repeats = np.maximum(np.rint(delays / single), 1).astype(int)
-    if (np.abs(delays - repeats * single) >= _TICK).sum() > odd_ones:
-        raise ValueError(
-            f"its delays, from {values[0]} to {values[-1]} ms, fit no steady frame rate. "
-            "Save it again at one rate."
-        )
-    return repeats
+    if comment.startswith(_COMMENT):  # we wrote it, and every frame may be held
+        single = int(comment.removeprefix(_COMMENT))
+        if not (delays % single).any():
+            return delays // single
+    return steady_repeats(delays, _TICK)

@@ -9,12 +9,14 @@ import numpy as np
 
 from motionsim._support.errors import InputError
 from motionsim.circular import Array
-from motionsim.stimuli.movies.frames import check_size, upright
+from motionsim.stimuli.movies.frames import check_size, steady_repeats, upright
 
 try:
     import av
 except ImportError:
     raise InputError('Video files need an extra: pip install ".[video]"') from None
+
+_JITTER = 0.2  # of a frame: by so much the time stamps of a camera or a screen recorder wander
 
 
 def write(path: Path, grey: Array, frame_rate: float) -> None:
@@ -23,7 +25,8 @@ def write(path: Path, grey: Array, frame_rate: float) -> None:
         rate = Fraction(frame_rate).limit_denominator(1001)
         # Lossless H.264 has a profile of its own, which few players know.
         stream: Any = file.add_stream("libx264", rate, options={"crf": "6", "profile": "high"})
-        stream.height, stream.width, stream.pix_fmt = *grey.shape[1:], "yuv420p"
+        codec = stream.codec_context
+        codec.height, codec.width, codec.pix_fmt = *grey.shape[1:], "yuv420p"
         for number, pixels in enumerate(grey):
             frame = av.VideoFrame.from_ndarray(np.dstack([pixels] * 3), "rgb24")
             frame.pts, frame.time_base = number, 1 / rate
@@ -58,23 +61,29 @@ def _repeats(path: Path) -> dict[int | None, int]:
             if not file.streams.video:
                 raise ValueError("it has no pictures.")
             stream = file.streams.video[0]
-            promised, container = stream.frames, file.format.name
-            check_size(promised, stream.height, stream.width)
-            packets = [(each.pts, each.is_corrupt) for each in file.demux(stream) if each.size]
+            container, codec = file.format.name, stream.codec_context
+            # A trimmed MP4 still counts the frames that were cut, but does not index them.
+            promised = len(stream.index_entries) if "mp4" in container else stream.frames
+            check_size(promised, codec.height, codec.width)
+            stamps, found, corrupt = set(), 0, False
+            for packet in file.demux(stream):
+                if packet.size:
+                    found, corrupt = found + 1, corrupt or packet.is_corrupt
+                    if packet.pts is not None and not packet.is_discard:
+                        stamps.add(packet.pts)
+            milliseconds = float(1000 * (stream.time_base or 1))
     finally:
         av.logging.set_level(level)
-    stamps = sorted({stamp for stamp, _ in packets if stamp is not None})
-    gaps = np.diff(stamps)
-    # Matroska rounds to milliseconds, so a gap of two may be no held frame.
-    usual = max(np.median(gaps) if len(gaps) else 1, 2 if "matroska" in container else 1)
-    held = np.maximum(np.rint(gaps / usual), 1).astype(int)
-    # AVI promises the frames that were dropped in recording too.
-    found = len(packets) + (int((held - 1).sum()) if container == "avi" else 0)
-    complaint = any(source == container for _, source, _ in log)
-    if complaint or found < promised or any(corrupt for _, corrupt in packets):
+    if container == "avi" and stamps:  # it promises the frames that were dropped in recording too
+        found = max(found, max(stamps) - min(stamps) + 1)
+    if corrupt or found < promised or any(source == container for _, source, _ in log):
         raise ValueError("it is cut off or damaged.")
-    check_size(held.sum(), 1, 1)
-    return dict(zip(stamps, held.tolist(), strict=False))
+    if len(stamps) < 2:
+        return {}
+    rounding = 1 if "matroska" in container else 0  # it keeps whole milliseconds
+    repeats = steady_repeats(np.diff(sorted(stamps)) * milliseconds, rounding, _JITTER)
+    check_size(repeats.sum(), 1, 1)
+    return dict(zip(sorted(stamps), repeats.tolist(), strict=False))
 
 
 def _oriented(frame: Any, pixels: Array) -> Array:
