@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, suppress
 from hashlib import file_digest
 from pathlib import Path
-from tempfile import mkdtemp
 
 from motionsim import InputError
 from motionsim._support.files import is_input, refuse_input, write_text, written_whole
@@ -45,12 +44,6 @@ def _ours(folder: Path) -> set[str]:
     }
 
 
-def _holds_unrecorded_results(folder: Path) -> bool:
-    """Release 0.1.0 kept no record, and hidden files get lost in copying."""
-    page = folder / PAGE
-    return not _recorded(folder) and page.is_file() and b"<p>motionsim " in page.read_bytes()
-
-
 def check_folder(folder: Path, force: bool, tables: Iterable[str] = ()) -> None:
     """Refuse, before any work is done, a folder that cannot or must not be written to.
 
@@ -73,36 +66,20 @@ def check_names(folder: Path, force: bool, names: Iterable[str]) -> None:
             raise InputError(f"{existing} is a file; results need a folder.")
         if not os.access(existing, os.W_OK):
             raise InputError(f"{existing} cannot be written to. Choose another folder with --out.")
-    ours, unrecorded = _ours(folder), _holds_unrecorded_results(folder)
+    ours = _ours(folder)
     for name, path in paths.items():
         refuse_input(path)
-        if os.path.lexists(path) and name not in ours and not unrecorded:
+        if os.path.lexists(path) and name not in ours:
             why = "was changed after we wrote it" if name in _recorded(folder) else "is not ours"
             raise InputError(
                 f"{path} is in the way, and {why}, so even --force will not replace it. "
                 "Move it, or choose another folder with --out."
             )
-    if (ours or unrecorded) and not force:
+    if ours and not force:
         raise InputError(
             f"{folder} already holds results. "
             "Choose another folder with --out, or pass --force to replace them."
         )
-
-
-def make_way(folder: Path, names: Iterable[str]) -> Path | None:
-    """Move unrecorded results of these names to a new subfolder, which is returned.
-
-    Nothing tells whether the user has edited them, so they are not deleted.
-    """
-    if not _holds_unrecorded_results(folder):
-        return None
-    kept = Path(mkdtemp(prefix="earlier-results-", dir=folder))
-    kept.chmod(folder.stat().st_mode)
-    for name in names:
-        if os.path.lexists(folder / name):
-            (kept / name).parent.mkdir(exist_ok=True)
-            (folder / name).rename(kept / name)
-    return folder / kept.name
 
 
 def write_files(folder: Path, writers: Writers, replacing: bool = False) -> None:

@@ -19,7 +19,7 @@ from motionsim import InputError
 from motionsim._support.csv_files import write_csv
 from motionsim.parallel import report_progress
 from observers.report.drawing import FORMATS, Panel, images_of
-from observers.report.folder import PAGE, check_names, make_way, write_files
+from observers.report.folder import PAGE, check_names, write_files
 
 _ROWS_SHOWN = 300
 _LIBRARIES = ("motionsim", "numpy", "scipy", "numba", "pandas", "h5py", "matplotlib")
@@ -83,8 +83,6 @@ class Report:
         names = [*(f"{name}.csv" for name in self.tables), *figures, PAGE]
         try:
             check_names(folder, force, names)
-            if kept := make_way(folder, names):
-                self.cautions.append(f"Earlier files of the same names were moved to {kept}.")
             self._write_tables(folder)
         except (InputError, OSError) as error:
             raise self._rescue(folder, error) from error

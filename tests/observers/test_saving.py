@@ -63,15 +63,12 @@ def test_a_users_file_in_the_way_stays_and_the_results_go_elsewhere(name, out):
     assert (rescued(error) / "report.html").exists()
 
 
-def test_results_without_a_record_are_moved_aside_only_when_forced(out):
+def test_results_without_a_record_are_not_replaced(out):
     (out / MANIFEST).unlink()
     before = contents(out)
-    with pytest.raises(InputError, match="--force to replace"):
-        check_folder(out, False)
-    report("fits", value=2, panels=[line("old")]).save(out, force=True)
-    (kept,) = out.glob("earlier-results-*")
-    assert contents(out) | contents(kept) == contents(out) | before
-    assert (out / "fits.csv").read_text() == "value\n2\n"
+    with pytest.raises(InputError, match="Move it, or choose another folder"):
+        report("fits", value=2).save(out, force=True)
+    assert contents(out) == before
 
 
 def test_an_input_among_the_earlier_results_is_kept(out):
