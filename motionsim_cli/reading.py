@@ -36,6 +36,10 @@ class Reading:
         list[str] | None,
         Option(metavar="LABEL=DEGREES", help="What a label of the choices means. Repeatable."),
     ] = None
+    options: Annotated[
+        int | None,
+        Option(metavar="N", help="How many options a choice had, if the file is silent."),
+    ] = None
     units: Annotated[str | None, Option(metavar="degrees|radians", help="Of the angles.")] = None
     clockwise: Annotated[bool, Option("--clockwise", help="Angles grow clockwise.")] = False
     zero: Annotated[
@@ -56,7 +60,7 @@ class Reading:
         where = pairs("--where", "COLUMN=LIST", self.where)
         conventions: dict[str, Any] = {
             name: getattr(self, name)
-            for name in ("units", "clockwise", "zero", "period", "coherence_as")
+            for name in ("options", "units", "clockwise", "zero", "period", "coherence_as")
         }
         trials = read_trials(
             paths,

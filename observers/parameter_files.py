@@ -12,7 +12,7 @@ import pandas as pd
 from motionsim import InputError
 from motionsim.config import read_toml
 from motionsim.tables import read_sheets
-from motionsim.tables.cells import label, level_label, near_twin, plain
+from motionsim.tables.cells import label, near_twin, plain, text_label
 from motionsim.tables.structures import unique_keys
 from motionsim.tables.text import read_text
 
@@ -51,7 +51,7 @@ def read_parameters(path: str | Path) -> Mapping[str, Any] | pd.DataFrame:
             if column.title and plain(column.title) not in found
         }
         for name, column in found.items():
-            table[name] = column.each(level_label if name == "condition" else label)
+            table[name] = column.each(text_label if name == "condition" else label)
             if name != "value" and (twin := near_twin(dict.fromkeys(table[name]))):
                 column.fail(int(np.argmax(table[name] == twin[0])), twin[1])
         table["parameter"] = found["parameter"].labels(label)

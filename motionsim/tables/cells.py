@@ -54,11 +54,15 @@ def label(cell: str) -> str:
 
 def level_label(cell: str) -> str:
     """Like `label`, but the same for any spelling of a number. Long ids keep every digit."""
-    return _spelt(cell, number(cell))
-
-
-def _spelt(cell: str, value: float) -> str:
+    value = number(cell)
     return f"{value + 0.0:.10g}" if abs(value) < 1e10 else label(cell)
+
+
+def text_label(cell: str) -> str:
+    """Like `label`, without a number's decimal comma or rounding error. 1.1 is not 1.10."""
+    if re.fullmatch(r"\s*-?\d+[.,]\d{11,}\s*", cell):
+        return level_label(cell)
+    return re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", label(cell))
 
 
 def near_twin(names: Iterable[str]) -> tuple[str, str] | None:
@@ -114,9 +118,8 @@ class Column:
 
     @property
     def levels(self) -> Array:
-        """`level_label` of every cell."""
-        codes, distinct = self._distinct
-        return np.fromiter(map(_spelt, distinct, self._numbers.tolist()), object)[codes]
+        """`text_label` of every cell."""
+        return self.each(text_label)
 
     @property
     def blank(self) -> Array:
@@ -128,7 +131,7 @@ class Column:
         self.reject(np.isinf(self.values) if may_be_blank else ~np.isfinite(self.values), expected)
         return np.where(np.isinf(self.values), np.nan, self.values)
 
-    def labels(self, convert: Callable[[str], str] = level_label) -> Array:
+    def labels(self, convert: Callable[[str], str] = text_label) -> Array:
         """The cells as names, none of which may be empty."""
         empty = self.each(lambda cell: label(cell) in ("", "NaN", "nan", "#N/A"), bool)
         self.reject(empty, "a name or a number")

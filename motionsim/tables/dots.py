@@ -12,7 +12,7 @@ from motionsim._support import limits
 from motionsim._support.errors import InputError
 from motionsim.circular import Array
 from motionsim.tables import Sheet, read_sheets
-from motionsim.tables.cells import ID_NAMES, IDS, label, level_label
+from motionsim.tables.cells import ID_NAMES, IDS, label, text_label
 
 _NUMERIC = ("frame", "x", "y")
 _WANTED = {*_NUMERIC, *ID_NAMES}
@@ -35,7 +35,7 @@ def _samples(sheet: Sheet, known: dict[tuple, int]) -> Array:
     for column in ids.values():
         changes[1:] |= column.cells[1:] != column.cells[:-1]
     labels = {
-        role: column.take(changes).labels(label if role == "subject" else level_label)
+        role: column.take(changes).labels(label if role == "subject" else text_label)
         for role, column in ids.items()
     }
     if "trial" not in ids:

@@ -16,7 +16,6 @@ from observers.trials.rows import match_key
 
 FEW = 12
 """The most directions that are taken for alternatives without being named as such."""
-_MOST_OPTIONS = 36
 _ARROWS = {"right": 0.0, "up": 90.0, "left": 180.0, "down": 270.0}
 _SIDES: dict[object, int] = {
     "ccw": 1,
@@ -35,7 +34,8 @@ def on_circle(degrees: Array, period: int) -> Array:
     return np.round(np.asarray(degrees, float) % period, 6) % period
 
 
-def _distinct(degrees: Array) -> set[float]:
+def distinct(degrees: Array) -> set[float]:
+    """The values that occur, without NaN."""
     return set(np.unique(degrees[~np.isnan(degrees)]).tolist())
 
 
@@ -76,7 +76,7 @@ class Labels:
     def directions(self, column: Column, has_boundary: bool) -> Array:
         """The directions shown on choice trials, which may be labelled like the choices."""
         named = self._angles(column)
-        numbers = _distinct(np.where(column.checked, column.values, np.nan))
+        numbers = distinct(np.where(column.checked, column.values, np.nan))
         if not (np.isnan(named) & column.checked).any() and numbers != {0}:
             return named
         if len(numbers) > 1 and numbers <= {*range(-1, 9)} and not has_boundary:
@@ -94,7 +94,7 @@ class Labels:
             boundary = parsed["boundary"]
             crossed = pd.Series(_sides(chosen, boundary, period)).groupby(chosen).nunique() > 1
             column.reject(
-                np.isin(chosen, crossed.index[crossed]) & (len(_distinct(boundary)) > 4),
+                np.isin(chosen, crossed.index[crossed]) & (len(distinct(boundary)) > 4),
                 "a side, since the boundary moves. Use --choice LABEL=cw and --choice LABEL=ccw",
             )
             chosen = np.where(np.isnan(sides), chosen, boundary + sides * period / 4)
@@ -108,7 +108,7 @@ class Labels:
             return chosen
         column.reject(np.isinf(column.values), expected)
         column.reject(np.abs(column.values) > 720, expected)
-        numbers = _distinct(np.where(column.checked, column.values, np.nan))
+        numbers = distinct(np.where(column.checked, column.values, np.nan))
         raw = cells.degrees(column, self.given.units, is_response=True)
         chosen = self.given.standard(raw)
         if not any(map(is_option, parsed)):
@@ -133,9 +133,18 @@ def correctness(column: Column) -> Array:
     return correct
 
 
-def from_correct(column: Column, parsed: Mapping[str, Array], period: int) -> Array:
-    """The direction chosen, when the file only says whether it was the right one."""
-    right = parsed["direction"]
+def from_correct(column: Column, parsed: Mapping[str, Array], period: int, count: int) -> Array:
+    """The direction chosen, when the file only says whether it was the right one of `count`.
+
+    Of several wrong options, the first stands for them all.
+    """
+    right, correct = parsed["direction"], correctness(column)
+    if stated := [on_circle(parsed[name], period) for name in parsed if is_option(name)]:
+        is_right = np.array(stated) == on_circle(right, period)
+        fits = is_right[0] if len(stated) > 2 else is_right.any(axis=0)
+        column.reject(~fits, "the choice itself, since option_direction_1 is not the direction")
+        wrong = np.where(is_right[0], stated[1], stated[0])
+        return np.select([correct == 1, correct == 0], [right, wrong], np.nan)
     if "boundary" in parsed:
         sides = _sides(right, parsed["boundary"], period)
         column.reject(
@@ -144,7 +153,7 @@ def from_correct(column: Column, parsed: Mapping[str, Array], period: int) -> Ar
             "Name it with --column choice=NAME, or leave such trials out by --where",
         )
         right = parsed["boundary"] + np.where(sides == 0, np.nan, sides) * period / 4
-    return right + (1 - correctness(column)) * period / 2
+    return right + (1 - correct) * period / count
 
 
 def to_options(column: Column, chosen: Array, parsed: Mapping[str, Array], period: int) -> Array:
@@ -157,60 +166,3 @@ def to_options(column: Column, chosen: Array, parsed: Mapping[str, Array], perio
         column.reject(sides == 0, "a direction on one side of the boundary")
         return parsed["boundary"] + sides * period / 4
     return chosen
-
-
-def are_choices(table: pd.DataFrame, period: int) -> bool:
-    """Whether estimates take only the few values of the directions, and are no placeholders."""
-    direction, estimate = (on_circle(table[role], period) for role in ("direction", "estimate"))
-    shown, given = _distinct(direction), _distinct(estimate)
-    if len(shown) > FEW or len(given) < 2 or len(table) < max(20, 4 * len(shown)):
-        return False
-    opposites = _distinct(on_circle(direction + period / 2, period))
-    return given <= shown | opposites and bool((direction != estimate).any())
-
-
-def _axes(degrees: Array, period: int) -> Array:
-    """Each angle and its opposite, with the one that points rightward first."""
-    first = on_circle(degrees + period / 4, period // 2) - period / 4
-    return on_circle(np.column_stack([first, first + period / 2]), period)
-
-
-def _alternatives(chosen: Array, direction: Array, period: int) -> list[float]:
-    """The distinct choices, and any of a few directions that nobody happened to choose."""
-    given, shown = _distinct(chosen), _distinct(direction)
-    on_one_axis = len(_distinct(on_circle(chosen, period // 2))) == 1
-    if given < shown and len(shown) <= 2 * len(given) and (len(given), on_one_axis) != (2, True):
-        given = shown
-    if len(given) == 1:
-        given = _distinct(_axes(chosen[:1], period))
-    return sorted(given)
-
-
-def find_options(table: pd.DataFrame, period: int) -> Array:
-    """Each trial's options, as (trial, option), given its `direction` and chosen `estimate`."""
-    if stated := [name for name in table if is_option(name)]:
-        return on_circle(table[stated], period)
-    if "boundary" in table:
-        return on_circle(table[["boundary"]].to_numpy() + np.array([1, -1]) * period / 4, period)
-    direction, chosen = (on_circle(table[role], period) for role in ("direction", "estimate"))
-    overall = _alternatives(chosen, direction, period)
-    pairs = _axes(direction, period)
-    on_axis = (pairs == chosen[:, None]).any(axis=1).all()
-    if "choice" not in table and "correct" in table:
-        return pairs
-    if len(overall) > 2 or len(_distinct(pairs)) > 2 * on_axis > 0:
-        if on_axis:
-            return pairs
-        for unit in ("subject", "block"):
-            groups = table.groupby(unit).indices.values()
-            own = [_alternatives(chosen[rows], direction[rows], period) for rows in groups]
-            if all(len(each) == 2 for each in own) and len(table) >= 8 * len(own):
-                for rows, each in zip(groups, own, strict=True):
-                    pairs[rows] = each
-                return pairs
-    if len(overall) > _MOST_OPTIONS:
-        raise InputError(
-            f"The choices take {len(overall)} values; expected at most {_MOST_OPTIONS}. "
-            "For a continuous report, name the column with --column estimate=NAME."
-        )
-    return np.tile(overall, (len(table), 1))

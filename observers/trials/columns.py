@@ -108,7 +108,7 @@ def find_roles(sheet: Sheet, mapping: Mapping[str, str], has_labels: bool) -> di
         found.pop(role, None)
     if kind in (("choice",), ("correct",)):
         options = {column.title: column for column in free.columns if is_option(column.title)}
-        if len(options) > 1 and kind == ("choice",):
+        if len(options) > 1:
             found |= options
         else:
             add("boundary")

@@ -101,15 +101,13 @@ def check_estimates(table: pd.DataFrame, period: int | None) -> list[str]:
     return [doubt] * bool(len(table) >= 200 and following < 0.05)
 
 
-def shared_ids(table: pd.DataFrame) -> list[str]:
-    """A note on subjects whose id is in several experiments, who may be different people."""
+def shared_ids(table: pd.DataFrame) -> dict[str, list[str]]:
+    """A note on ids that are in several experiments, and may be different people, with the ids."""
     if "experiment" not in table:
-        return []
-    counts = table.groupby("subject", sort=False)["experiment"].nunique()
-    ids = counts.index[counts > 1].tolist()
-    listed = ", ".join(ids[:10]) + ", …" * (len(ids) > 10)
+        return {}
+    counts = table.groupby("subject")["experiment"].nunique()
     note = (
-        f"Subject {listed} is in more than one experiment, and is taken to be one person. "
-        "If an id was used again, fit each experiment alone with --where experiment=NAME."
+        "An id that is in more than one experiment is taken to be one person. "
+        "If it was used again, fit each experiment alone with --where experiment=NAME."
     )
-    return [note if len(ids) == 1 else note.replace("Subject", "Each of subjects", 1)] * bool(ids)
+    return {note: counts.index[counts > 1].tolist()}

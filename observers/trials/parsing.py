@@ -10,7 +10,7 @@ import pandas as pd
 from motionsim import InputError
 from motionsim.circular import Array
 from motionsim.tables import Column, Sheet
-from motionsim.tables.cells import label, level_label, plain
+from motionsim.tables.cells import label, plain, text_label
 from motionsim.tables.headers import numbered
 from observers.trials import cells, choices, doubts
 from observers.trials.columns import RESPONSES, ROLES, find_roles, is_option, named, no_column
@@ -27,6 +27,7 @@ class Request:
     missing: Sequence[object]
     choices: Mapping[Any, float | str]
     conditions: Mapping[str, Mapping[Any, Mapping[str, Any]]]
+    options: int | None
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,7 @@ def parse(sheet: Sheet, request: Request) -> Part:
     own = {role: per_trial(column) for role, column in roles.items()}
     values = _values(sheet, own, request)
     values |= {"kept": kept, "origin": first.origin, "place": first.places}
+    values["written"] = first.cells
     values["others"] = _other_rows(sheet, roles.get("trial"), pairing)
 
     labels = {"file_trial": own["trial"].levels if "trial" in own else numbers.cells}
@@ -123,7 +125,7 @@ def _values(sheet: Sheet, own: Mapping[str, Column], request: Request) -> dict[s
         elif role == "trial":
             values[role] = cells.whole_numbers(column)
         elif role in ROLES and role not in (*RESPONSES, "direction"):
-            values[role] = column.labels(label if role == "subject" else level_label)
+            values[role] = column.labels(label if role == "subject" else text_label)
 
     meanings = choices.Labels(request.choices, given)
     if "direction" not in own:
@@ -152,10 +154,14 @@ def _values(sheet: Sheet, own: Mapping[str, Column], request: Request) -> dict[s
             own["correct"].reject(np.isnan(wrong) & ~np.isnan(chosen), "1 or 0 beside a choice")
             values["direction"] = chosen + wrong * given.circle / 2
     elif "correct" in own:
-        if "correct" not in request.columns and len({*values["direction"]}) > choices.FEW:
-            raise no_column(sheet, "estimate")  # likelier a dial whose column has another name
-        values["correct"] = 0
-        values["estimate"] = choices.from_correct(own["correct"], values, given.circle)
+        stated = list(filter(is_option, values))
+        count = len(stated) or request.options or 2
+        if count > 2 or not (signed or "direction" in own):
+            values["only_correctness"] = True
+        if stated and "direction" not in own:
+            values["direction"] = values[stated[0]]
+        values["correct"] = True
+        values["estimate"] = choices.from_correct(own["correct"], values, given.circle, count)
     elif "estimate_x" in own:
         values["estimate"] = _pointing(own["estimate_x"], own["estimate_y"], request.missing)
     else:

@@ -1,6 +1,7 @@
 """From one or more sources to `Trials`."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,14 +13,17 @@ from motionsim._support import limits
 from motionsim._support.errors import unknown
 from motionsim.circular import Array, wrap
 from motionsim.tables.cells import label, plain
-from observers.trials import choices, doubts
+from observers.trials import doubts
 from observers.trials.cells import Conventions
 from observers.trials.columns import OPTION, RESPONSES, ROLES, is_option
+from observers.trials.options import MOST_OPTIONS, are_choices, find_options
 from observers.trials.order import number_blocks
 from observers.trials.parsing import Part, Request, parse
 from observers.trials.rows import among
 from observers.trials.sources import Source, trial_sheets
 from observers.trials.table import HISTORY, ONE_LEVEL, STANDARD, Trials
+
+_MAY_DIFFER = {"trial", "only_correctness"}
 
 
 def read_trials(
@@ -30,6 +34,7 @@ def read_trials(
     missing: Any = (),
     choices: Mapping[Any, float | str] | None = None,
     conditions: Mapping[str, Mapping[Any, Mapping[str, Any]]] | None = None,
+    options: int | None = None,
     units: Literal["degrees", "radians"] | None = None,
     clockwise: bool = False,
     zero: float = 0.0,
@@ -48,6 +53,8 @@ def read_trials(
             "left", "right", "up" or "down", or "cw" or "ccw" of the boundary.
         conditions: For a column, the stimulus settings that each of its labels stands for, as in
             `{"algorithm": {"TM": {"dots.noise": "direction"}}}`.
+        options: How many options a choice had. A file with only `correct` and several directions
+            needs it; otherwise each subject's own choices tell.
         units: Of the angles. Unset means degrees, but what looks like radians is refused.
         clockwise: Whether the file's angles grow clockwise.
         zero: Where the file's 0 points, in degrees anticlockwise from rightward.
@@ -68,6 +75,10 @@ def read_trials(
     )
     if given.period not in (None, 360, 180):
         raise unknown("period", given.period, (360, 180))
+    if options is not None and options not in range(2, MOST_OPTIONS + 1):
+        raise InputError(
+            f"--options is {options}; expected a whole number from 2 to {MOST_OPTIONS}."
+        )
     request = Request(
         {role: str(name) for role, name in (columns or {}).items()},
         given,
@@ -75,6 +86,7 @@ def read_trials(
         _listed(missing),
         choices or {},
         conditions or {},
+        None if options is None else int(options),
     )
     sources = [source] if isinstance(source, Source) else list(source)
     paths = [Path(each).resolve() for each in sources if not isinstance(each, pd.DataFrame)]
@@ -87,13 +99,13 @@ def read_trials(
         for sheet, own_request in trial_sheets(each, request, notes):
             parts.append(parse(sheet, own_request))
             limits.ROWS.check(sum(len(part.values) for part in parts))
-            if differing := ({*parts[0].values} ^ {*parts[-1].values}) - {"trial"}:
+            if differing := ({*parts[0].values} ^ {*parts[-1].values}) - _MAY_DIFFER:
                 raise InputError(
                     f"{sheet.source} and {parts[0].source} do not both have: "
                     f"{', '.join(sorted(differing))}. Give every table the same columns."
                 )
     _check_selection(parts, request)
-    return _assemble(parts, given, notes + _row_notes(parts))
+    return _assemble(parts, request, notes + _row_notes(parts))
 
 
 def _listed(values: Any) -> list[Any]:
@@ -148,7 +160,8 @@ def _mean_directions(table: pd.DataFrame, period: int) -> Array:
     turns = table["direction"] * (2 * np.pi / period)
     groups = [table["subject"], table["prior"]]
     sin, cos = (part(turns).groupby(groups).transform("mean") for part in (np.sin, np.cos))
-    return np.arctan2(sin, cos).to_numpy() * (period / 2 / np.pi)
+    # Rounded, since the order of the rows reaches the last digits of a sum.
+    return (np.arctan2(sin.round(12), cos.round(12)).to_numpy() * (period / 2 / np.pi)).round(9)
 
 
 def _fill_absent_roles(table: pd.DataFrame, period: int) -> list[str]:
@@ -173,30 +186,58 @@ def _fill_absent_roles(table: pd.DataFrame, period: int) -> list[str]:
     return notes
 
 
-def _settle_responses(table: pd.DataFrame, roles: Collection[str], given: Conventions) -> list[str]:
-    """Give choices their options, or check that estimates are what they seem. Returns notes."""
-    if "error" in table:
+def _response_notes(kept: pd.DataFrame, roles: Collection[str]) -> list[str]:
+    if "error" in kept:
         return ["There are errors but no directions, so 0° stands for every direction."]
-    notes, period = [], given.circle
+    if "only_correctness" in kept:
+        return ["The file does not say which option was picked, only whether it was right."]
     if "direction" not in roles and not {"choice", "correct"} <= {*roles}:
-        notes.append("There is no direction column, so a positive coherence moves toward 0°.")
-    if "correct" in table and "boundary" not in table:
-        notes.append("From correct alone, the options are the direction and its opposite.")
-    if not {"choice", "correct"} & {*table}:
-        if not choices.are_choices(table, period):
-            return notes + doubts.check_estimates(table, given.period)
-        notes.append("The estimates take only the values of the directions, so they are choices.")
-    options = choices.find_options(table, period)
-    nearest = np.cos((options - table[["estimate"]].to_numpy()) * 2 * np.pi / period).argmax(1)
-    table["estimate"] = options[np.arange(len(table)), nearest]
-    for stated in list(filter(is_option, table)):
-        del table[stated]
-    table[[f"{OPTION}{at + 1}" for at in range(options.shape[1])]] = options
-    return notes
+        return ["There is no direction column, so a positive coherence moves toward 0°."]
+    return []
 
 
-def _assemble(parts: Sequence[Part], given: Conventions, notes: list[str]) -> Trials:
-    period, frames = given.circle, []
+def _has_choices(kept: pd.DataFrame, request: Request, notes: list[str]) -> bool:
+    """Whether the responses are choices. Estimates are checked to be what they seem."""
+    if {"choice", "correct"} & {*kept}:
+        return True
+    if "error" not in kept:
+        angles = kept[["direction", "estimate"]]
+        groups = chain([angles], (trials for _, trials in angles.groupby(kept["subject"])))
+        if any(are_choices(trials, request.given.circle) for trials in groups):
+            notes.append(
+                "The estimates take only the values of the directions, so they are choices."
+            )
+            return True
+        notes += doubts.check_estimates(kept, request.given.period)
+    if request.options:
+        raise InputError(
+            "--options is for choices, but the responses are estimates. Leave it out, or name "
+            "the column with --column choice=NAME or --column correct=NAME."
+        )
+    return False
+
+
+def _with_options(kept: pd.DataFrame, options: Array, period: int) -> pd.DataFrame:
+    """The trials with a column for each option, and each estimate exactly one of them."""
+    nearest = np.cos((options - kept[["estimate"]].to_numpy()) * 2 * np.pi / period).argmax(1)
+    return kept.drop(columns=list(filter(is_option, kept))).assign(
+        estimate=options[np.arange(len(kept)), nearest],
+        **{f"{OPTION}{number}": column for number, column in enumerate(options.T, 1)},
+    )
+
+
+def _empty_settings(parts: Sequence[Part], table: pd.DataFrame) -> dict[str, list[str]]:
+    """A note on each column of a setting that has empty cells, with their subjects."""
+    keys = dict.fromkeys(role for part in parts for role in part.titles if role.startswith("dots."))
+    return {
+        f"Where {key} is empty, a trial takes that setting from the base stimulus.": list(subjects)
+        for key in keys
+        if len(subjects := table.loc[table[key] == "", "subject"].unique())
+    }
+
+
+def _assemble(parts: Sequence[Part], request: Request, notes: list[str]) -> Trials:
+    period, frames = request.given.circle, []
     for number, part in enumerate(parts):
         # Only numbered trials of a named block can go on in another file.
         file = -1 if {"trial", "block"} <= {*part.values} else number
@@ -207,9 +248,8 @@ def _assemble(parts: Sequence[Part], given: Conventions, notes: list[str]) -> Tr
     table = table[table["placed"]] if not table["placed"].all() else table
     has_prior, named_blocks = bool({"prior", "prior_mean"} & {*table}), "block" in table
     notes += _fill_absent_roles(table, period)
-    limits.SUBJECTS.check(subjects := table["subject"].nunique())
-    block, table["trial"] = number_blocks(table)
-    table["block"] = block + 1
+    limits.SUBJECTS.check(table["subject"].nunique())
+    table["block"], table["trial"] = number_blocks(table)
     for role in ("direction", "estimate", "prior_mean"):
         table[role] = wrap(table[role].to_numpy()) % period
 
@@ -221,22 +261,29 @@ def _assemble(parts: Sequence[Part], given: Conventions, notes: list[str]) -> Tr
     if len({isinstance(level, str) for level in kept["coherence"].unique()}) > 1:
         raise InputError("Some files give coherence as numbers and others as labels; use one form.")
     doubts.refuse_near_twins(kept)
-    notes += doubts.shared_ids(kept)
+    subject_notes = doubts.shared_ids(kept)
 
-    notes += _settle_responses(kept, parts[0].titles, given)
+    notes += _response_notes(kept, parts[0].titles)
+    if _has_choices(kept, request, notes):
+        answered = table.dropna(subset=["direction", "estimate"])
+        options, inferred = find_options(answered, period, request.options)
+        kept = _with_options(kept, options, period)
+        subject_notes |= inferred
 
     others = _other_columns(parts).assign(file_row=lambda frame: frame.index)
-    return Trials(
-        pd.concat(
-            [kept[[*STANDARD, *filter(is_option, kept)]], others.loc[kept.index]], axis=1
-        ).reset_index(drop=True),
+    columns = [kept[[*STANDARD, *filter(is_option, kept)]], others.loc[kept.index]]
+    whole = pd.concat(columns, axis=1).reset_index(drop=True)
+    trials = Trials(
+        whole,
         period,
         has_prior,
-        bool(named_blocks or block.max() + 1 > subjects),
+        bool(named_blocks or table["block"].max() > 1),
         table["subject"][missing].value_counts().to_dict(),
         tuple(notes),
         has_directions="error" not in table,
         removed=table.loc[~keep & table["subject"].isin(kept["subject"].unique()), HISTORY],
         titles={title: role for part in parts for role, title in part.titles.items()},
         file_length=len(others),
+        only_correctness="only_correctness" in table,
     )
+    return trials.noting(subject_notes | _empty_settings(parts, whole))

@@ -1,7 +1,6 @@
 """Trials once they have been read."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from html import escape
 from pathlib import Path
@@ -17,7 +16,7 @@ from motionsim._support.settings import as_text
 from motionsim.circular import BINS, Array, nearest_bin
 from motionsim.tables.cells import plain
 from observers.trials.columns import OPTION, RESPONSES, is_option, stimulus_keys
-from observers.trials.order import rows_before
+from observers.trials.order import in_order, rows_before
 
 STANDARD = (
     "subject",
@@ -38,23 +37,12 @@ ONE_LEVEL = "all"
 """The coherence or prior of every trial, when the file has no such column."""
 
 
-def in_order(labels: Iterable[Any]) -> list[Any]:
-    """Distinct labels, with numbers in numeric order even inside text."""
-
-    def key(label: Any) -> list[Any]:
-        if not isinstance(label, str):
-            return ["", label]
-        parts = re.split(r"(\d+(?:\.\d+)?)", label)
-        return [float(part) if at % 2 else part for at, part in enumerate(parts)]
-
-    return sorted(dict.fromkeys(labels), key=key)
-
-
 @dataclass(frozen=True, repr=False)
 class Trials:
     """Direction estimates or choices, as `read_trials` gives them.
 
-    `table` has `subject`, `block`, `trial` (the count of earlier trials in the block),
+    `table` has `subject`, `block` (from 1 for each subject, in the order of the file's labels),
+    `trial` (the count of earlier trials in the block),
     `coherence`, `prior`, and `prior_mean`, `direction` and `estimate` in degrees anticlockwise
     from rightward. On a choice trial, `estimate` is the chosen option. The file's other columns
     follow as text, with its own trial numbers and blocks as `file_trial` and `file_block`.
@@ -85,6 +73,11 @@ class Trials:
     """The role of each of the file's columns that has one."""
     file_length: int = 0
     """Trials in the files, kept or not. `file_row` in `table` counts them from 0."""
+    only_correctness: bool = False
+    """True if the file says whether each choice was right, but not which option was picked. The
+    first option is then the direction, and the second stands for any wrong one in `estimate`."""
+    subject_notes: dict[str, list[str]] = field(default_factory=dict)
+    """Those of the notes that are about certain subjects, each with its subjects."""
 
     @property
     def subjects(self) -> list[str]:
@@ -207,7 +200,28 @@ class Trials:
             if subject not in known:
                 raise unknown("subject", subject, known)
         dropped = {subject: n for subject, n in self.dropped.items() if subject in wanted}
-        return replace(self.where(self.table["subject"].isin(wanted)), dropped=dropped)
+        selected = replace(self.where(self.table["subject"].isin(wanted)), dropped=dropped)
+        return selected.noting(self.subject_notes)
+
+    def noting(self, subject_notes: Mapping[str, Sequence[str]]) -> "Trials":
+        """The same trials with other notes about certain subjects.
+
+        Args:
+            subject_notes: Each note's subjects. Those who have no trials here are left out.
+
+        Returns:
+            A copy whose `notes` end with these, which name their subjects unless all are meant.
+        """
+        notes = [note for note in self.notes if not note.endswith(tuple(self.subject_notes))]
+        everyone, kept = self.subjects, {}
+        for note, subjects in subject_notes.items():
+            if not (present := in_order({*subjects} & {*everyone})):
+                continue
+            kept[note] = present
+            named = ", ".join(present[:10] + (["…"] if present[10:] else []))
+            who = f"Subjects {named}: " if present[1:] else f"Subject {named}: "
+            notes.append(note if present == everyone else who + note)
+        return replace(self, notes=tuple(notes), subject_notes=kept)
 
     def split(self, *columns: str) -> Iterator[tuple[tuple[str, ...], "Trials"]]:
         """The labels and trials of each combination of these columns' values, in order.
@@ -240,7 +254,9 @@ class Trials:
         """
         removed = None if self.removed is None else self.removed.assign(estimate=np.nan)
         table = self.table.assign(estimate=np.asarray(degrees, float))
-        return replace(self, table=table, removed=removed, dropped={}, notes=(note,))
+        return replace(
+            self, table=table, removed=removed, dropped={}, notes=(note,), subject_notes={}
+        )
 
     @classmethod
     def joined(cls, parts: Iterable["Trials"], note: str) -> "Trials":
@@ -262,6 +278,7 @@ class Trials:
             removed=pd.concat([part._history().iloc[len(part) :] for part in parts]),
             dropped={subject: n for part in parts for subject, n in part.dropped.items()},
             notes=(note,),
+            subject_notes={},
         )
 
     def warnings(self) -> list[str]:
@@ -272,25 +289,31 @@ class Trials:
 
     def as_saved(self) -> pd.DataFrame:
         """A table that `read_trials` reads back as these trials."""
-        absent = ["prior", "prior_mean"] * (not self.has_prior) + ["block"] * (not self.has_blocks)
-        absent += ["coherence"] * (self.levels("coherence") == [ONE_LEVEL])
-        absent += ["direction"] * (not self.has_directions) + [
-            "file_trial",
-            "file_block",
-            "file_row",
-        ]
-        absent += self.shown_columns
-        response = "choice" if self.has_choices else "estimate" if self.has_directions else "error"
+        absent = ["file_trial", "file_block", "file_row", *self.shown_columns]
+        if not self.has_prior:
+            absent += ["prior", "prior_mean"]
+        if not self.has_blocks:
+            absent.append("block")
+        if self.levels("coherence") == [ONE_LEVEL]:
+            absent.append("coherence")
+        # With two options, a direction would make right or wrong tell which one was picked.
+        if not self.has_directions or (self.only_correctness and self.options().shape[1] == 2):
+            absent.append("direction")
+
+        estimate, half = self.table["estimate"], self.period / 2
+        if self.only_correctness:
+            role, response = "correct", (estimate == self.table[f"{OPTION}1"]).astype(int)
+        elif self.has_choices:
+            role, response = "choice", estimate
+        elif self.has_directions:
+            role, response = "estimate", estimate
+        else:
+            role, response = "error", (estimate + half) % self.period - half
         # The file's other copies of the response may be stale, and must not win on reading back.
-        rivals = RESPONSES[1:3] if response == "estimate" else RESPONSES[1:]
+        rivals = RESPONSES[1:3] if role == "estimate" else RESPONSES[1:]
         absent += [name for name in self.table if plain(name) in map(plain, rivals)]
-        table = self.table.assign(trial=self.table["trial"] + 1).drop(
-            columns=absent, errors="ignore"
-        )
-        if response == "error":
-            half = self.period / 2
-            table["estimate"] = (table["estimate"] + half) % self.period - half
-        return table.rename(columns={"estimate": response})
+        table = self.table.assign(trial=self.table["trial"] + 1, estimate=response)
+        return table.drop(columns=absent, errors="ignore").rename(columns={"estimate": role})
 
     def save(self, path: str | Path) -> None:
         """Write `as_saved` as CSV.

@@ -36,7 +36,7 @@ CASES = {
     ),
     "correct alone": (
         {"direction": [90, 180, 10], "correct": ["TRUE", "0", "1.0"]},
-        {},
+        {"options": 2},
         [90, 0, 10],
         [[270, 90], [0, 180], [10, 190]],
     ),
@@ -132,7 +132,7 @@ def test_estimates_are_not_mistaken_for_choices(columns):
         ({"direction": [0, 180], "correct": [1, 2]}, "row 1.*1 or 0"),
         ({"direction": [90], "boundary": 90, "correct": 1}, "on the boundary"),
         ({"coherence": [0.1, 0.2], "choice": ["left", "right"]}, "no column for the direction"),
-        ({"direction": np.arange(40) * 9, "correct": 1}, "no column for the estimate"),
+        ({"direction": np.arange(40) * 9, "correct": 1}, "--options N.*--column estimate=NAME"),
         ({"direction": [0, 90, 180] * 20, "estimate": [1, 2, 3] * 20}, "--column choice=NAME"),
         ({"direction": [0, 180] * 20, "estimate": [1, 2] * 20}, "--column choice=NAME"),
     ],

@@ -192,7 +192,7 @@ def test_a_record_for_each_subject(tmp_path):
     ("text", "columns", "count"),
     [
         ("10,\n20,21\n30,31\n", {"direction": 1, "estimate": 2}, 3),
-        ("10,wrong\n20,correct\n30,wrong\n", {"direction": 1, "correct": 2}, 3),
+        ("10,wrong\n190,correct\n10,wrong\n", {"direction": 1, "correct": 2}, 3),
         ("left,right\nleft,left\nright,right\n", {"direction": 1, "choice": 2}, 3),
         ("Run of 3 May\nshown,said\n20,21\n30,31\n", {"direction": 1, "estimate": 2}, 2),
         ("miss\n-20\n30\n", {"error": "miss"}, 2),

@@ -31,7 +31,7 @@ def table():
 
 def test_other_columns_stay_as_labels(table):
     trials = read_trials(table.assign(Subject="x", session=3), {"subject": "Who"})
-    assert trials.table["size"].tolist() == ["1.5", "2", "2", "2", ""]
+    assert trials.table["size"].tolist() == ["1.50", "2", "2", "2e0", ""]
     assert trials.table.loc[0, ["subject", "file_Subject", "session"]].tolist() == ["A", "x", "3"]
     assert trials.table["file_trial"].tolist() == ["1", "3", "4", "5", "6"]
     assert trials.table["file_block"].tolist() == ["7", "7", "7", "2", "2"]
