@@ -1,13 +1,12 @@
 """Print Markdown tables of timings. Each group runs in a process of its own."""
 
-import os
 import sys
 from argparse import SUPPRESS, ArgumentParser
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.measure import watch
+from benchmarks.measure import default_kernels, watch
 
 GROUPS = {
     **dict.fromkeys(["banks", "movies"], "peers"),
@@ -19,6 +18,11 @@ GROUPS = {
 
 
 def run_group(name, trials):
+    import numpy  # noqa: F401  (loads BLAS)
+    from threadpoolctl import threadpool_info
+
+    kernels = {library.get("architecture") for library in threadpool_info()} - {None}
+    print(f"\nBLAS kernels: {', '.join(sorted(kernels)) or 'not reported'}.")
     getattr(import_module(f"benchmarks.{GROUPS[name]}"), name)(trials)
 
 
@@ -57,7 +61,7 @@ def main():
                 "--trials",
                 trials,
             ]
-            _, peak = watch(line, env=os.environ | {"MOTIONSIM_CACHE": folder})
+            _, peak = watch(line, env=default_kernels() | {"MOTIONSIM_CACHE": folder})
             print(f"\nPeak memory of this group: {peak:,.0f} MB.", flush=True)
 
 

@@ -1,10 +1,12 @@
 """Our `switching` fit beside PyBADS on a plain NumPy likelihood, on one core each."""
 
+from functools import partial
+
 import numpy as np
 from pybads import BADS
 from threadpoolctl import threadpool_limits
 
-from benchmarks.measure import heading, once, row, steady
+from benchmarks.measure import at_best, heading, row
 from observers import fit, read_trials
 
 _STARTS = 6
@@ -55,7 +57,6 @@ def bads(path):
                 found.append(-BADS(loss, start, *bounds, options=options).optimize()["fval"])
 
         with threadpool_limits(1):
-            theirs = once(search)
-        ours = steady(lambda own=own: fit("switching", own, jobs=1))
+            theirs, ours = at_best([search, partial(fit, "switching", own, jobs=1)], 1, 2)
         gain = fit("switching", own, jobs=1).table["log_likelihood"][0] - max(found)
         row(subject, f"{ours:.2f}", f"{theirs:.1f}", f"{theirs / ours:.0f}×", f"{gain:.2f}")

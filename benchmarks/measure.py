@@ -6,22 +6,35 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 
 import psutil
 
+_WARM_UPS = 2  # the first call compiles, and pymoten's second is still slow
+# Some machines set these to hold BLAS to older kernels, which would slow a peer.
+_BLAS_OVERRIDES = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 
-def steady(call, repeats=3):
-    """The best of several runs, after one that compiles and warms the caches."""
-    call()
+
+def steady(call, repeats=3, warm_ups=1):
+    """The best of several runs, after some that compile and warm the caches."""
+    for _ in range(warm_ups):
+        call()
     return min(once(call) for _ in range(repeats))
 
 
-def in_turn(calls, rounds):
-    """Each call's median time. Taking turns gives all the same share of a machine's slow spells."""
-    times = [[once(call) for call in calls] for _ in range(1 + rounds)]
-    return [median(own) for own in zip(*times[1:], strict=True)]
+def at_best(calls, rounds, repeats):
+    """Each call's best time, from runs of `repeats` in a row.
+
+    A call that follows another finds cold caches and memory, so each run is warmed up afresh.
+    Taking turns over several rounds gives every call a share of a machine's quiet spells.
+    """
+    times = [[steady(call, repeats, _WARM_UPS) for call in calls] for _ in range(rounds)]
+    return [min(of_call) for of_call in zip(*times, strict=True)]
+
+
+def default_kernels():
+    """The environment, without any setting that stops BLAS from choosing its fastest kernels."""
+    return {name: value for name, value in os.environ.items() if name not in _BLAS_OVERRIDES}
 
 
 def once(call):

@@ -7,7 +7,7 @@ import moten
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.measure import heading, in_turn, once, row, steady, uncached
+from benchmarks.measure import at_best, heading, row, uncached
 from likelihoods import motion_energy_bank
 from motionsim import DotField, FilterBank, Setup, movie_energy, preset, render
 
@@ -90,7 +90,8 @@ def banks(_):
             uncached, motion_energy_bank, setup.dots, setup.filters, samples=samples, jobs=1
         )
         with threadpool_limits(1):
-            theirs, ours = in_turn([call, build], 2 if spacing else 7)
+            rounds, repeats = (1, 3) if spacing else (3, 5)  # many positions take pymoten seconds
+            theirs, ours = at_best([call, build], rounds, repeats)
         theirs, ours = theirs / _STIMULI_A_CALL, ours / (3 * samples)
         row(name, f"{1e3 * ours:.3f}", f"{1e3 * theirs:.1f}", positions, f"{theirs / ours:.0f}×")
 
@@ -109,11 +110,10 @@ def movies(_):
         movie = np.random.default_rng(0).random(shape, np.float32)
         filters, frame_rate = FilterBank(pooling=pooling), DotField().frame_rate
         call, _ = pymoten_call(movie, frame_rate, filters, 1 if pooling == "tiles" else None)
+        energy = partial(movie_energy, movie, _PIXELS_PER_DEGREE, frame_rate, filters)
         with threadpool_limits(1):
-            theirs = once(call) if pooling == "tiles" else steady(call)
-            ours = steady(
-                lambda m=movie, r=frame_rate, f=filters: movie_energy(m, _PIXELS_PER_DEGREE, r, f)
-            )
+            rounds, repeats = (1, 2) if pooling == "tiles" else (3, 3)
+            theirs, ours = at_best([call, energy], rounds, repeats)
         row(
             " × ".join(map(str, shape)),
             f"`{pooling}`",
