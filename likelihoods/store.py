@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import h5py
-from filelock import FileLock
+from filelock import SoftFileLease
 
 from motionsim import InputError
 from motionsim._support.cache import cache_folder, key_of
@@ -129,7 +129,8 @@ class Entry:
         if self.is_ready():
             return path
         (path.parent / "locks").mkdir(parents=True, exist_ok=True)
-        with FileLock(path.parent / "locks" / self._key):
+        # A lease needs no flock, and lapses if its holder dies. At worst a bank is built twice.
+        with SoftFileLease(path.parent / "locks" / self._key):
             if not self.is_ready():
                 with _new_bank(path) as file:
                     file.attrs.update(

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from uuid import uuid4
@@ -51,19 +51,11 @@ def refuse_overwrite(path: Path, force: bool) -> None:
         )
 
 
-@contextmanager
-def _claim(folder: Path, token: str) -> Iterator[None]:
-    """Hold a draft's lock, which the system frees if we are killed. `OSError` if it is held."""
-    from filelock import FileLock
+def _claim(folder: Path, token: str) -> AbstractContextManager[object]:
+    """Hold a draft's lock, which is free once its holder is dead. `OSError` if it is held."""
+    from filelock import SoftFileLock  # a plain file, since some cluster disks have no flock
 
-    lock = folder / f".{token}.lock"
-    held = FileLock(lock).acquire(timeout=0)
-    try:
-        with held:
-            yield
-    finally:
-        with suppress(OSError):  # on Windows, another process may be trying it
-            lock.unlink()
+    return SoftFileLock(folder / f".{token}.lock", timeout=0)
 
 
 def clear_drafts(folder: Path) -> None:

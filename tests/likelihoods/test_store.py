@@ -1,3 +1,4 @@
+import errno
 import multiprocessing
 import resource
 import shutil
@@ -131,6 +132,22 @@ def test_it_works_inside_a_users_process_pool(daemonic, trials):
     with context.Pool(1) if daemonic else ProcessPoolExecutor(1, context) as pool:
         (result,) = pool.map(task, [trials])
     assert result.table.equals(task(trials).table)
+
+
+@pytest.mark.parametrize("code", [errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP])
+def test_writing_needs_no_flock(code, tmp_path, monkeypatch):
+    def refuse(*_):
+        raise OSError(code, "This disk has no locks")
+
+    monkeypatch.setattr("fcntl.flock", refuse)
+    monkeypatch.setattr("fcntl.lockf", refuse)
+    bank = small(cache=tmp_path / "cache")
+    bank.save(tmp_path / "copy.h5")
+    assert open_bank(tmp_path / "copy.h5").checksum == bank.checksum
+    assert {path for path in tmp_path.rglob("*") if path.is_file()} == {
+        bank.path,
+        tmp_path / "copy.h5",
+    }
 
 
 def test_any_build_clears_a_killed_draft_and_spares_a_live_one(tmp_path):
