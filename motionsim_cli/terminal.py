@@ -42,6 +42,7 @@ def working(scheduler: str | None = None) -> Iterator[None]:
 
 def publish(report: "Report", folder: Path, force: bool, table: "pd.DataFrame") -> None:
     """Save a report, and print `table` and the findings."""
+    from motionsim._support.csv_files import defused
     from observers.report.page import NotSavedError
 
     report.command = shlex.join(["motionsim", *sys.argv[1:]])
@@ -50,7 +51,7 @@ def publish(report: "Report", folder: Path, force: bool, table: "pd.DataFrame") 
             page = report.save(folder, force)
     except NotSavedError as error:
         for name, unsaved in report.tables.items():
-            say(f"{name}.csv\n{unsaved.to_csv(index=False, lineterminator=chr(10))}")
+            say(f"{name}.csv\n{defused(unsaved).to_csv(index=False, lineterminator=chr(10))}")
         raise NotSavedError(f"{error} Their tables are printed above.") from None
     show(table)
     say()

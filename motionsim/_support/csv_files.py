@@ -22,8 +22,14 @@ def restore(cell: str) -> str:
     return cell[1:] if defuse(cell[1:]) == cell else cell
 
 
+def defused(table: pd.DataFrame) -> pd.DataFrame:
+    """A copy with no formula among its cells or its column names, which are users' text too."""
+    safe = table.copy(deep=False)
+    for name in table.select_dtypes(exclude=["number", "bool"]):
+        safe[name] = table[name].map(defuse)
+    return safe.rename(columns=defuse)
+
+
 def write_csv(table: pd.DataFrame, path: Path) -> None:
-    text = table.select_dtypes(exclude=["number", "bool"])
-    safe = table.assign(**{name: text[name].map(defuse) for name in text})
     with written_whole(path) as draft:
-        safe.to_csv(draft, index=False, lineterminator="\n")
+        defused(table).to_csv(draft, index=False, lineterminator="\n")

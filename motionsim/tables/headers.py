@@ -6,6 +6,7 @@ from statistics import mode
 
 import numpy as np
 
+from motionsim._support.csv_files import restore
 from motionsim.circular import Array
 from motionsim.tables.cells import Column, Sheet, number, plain
 
@@ -60,7 +61,7 @@ def as_sheet(
     """Columns without their empty rows, or the headers that files joined end to end repeat."""
     titles = [title.strip() for title in titles]
     columns = [
-        Column(title, column, places, f"{source}, {unit}")
+        Column(restore(title), column, places, f"{source}, {unit}")
         for title, column in zip(titles, cells, strict=True)
     ]
     if columns and (idle := rows_like(cells, [""] * len(cells)) | rows_like(cells, titles)).any():

@@ -10,6 +10,7 @@ import pytest
 from motionsim import InputError
 from motionsim._support.files import protecting
 from motionsim_cli.terminal import publish
+from observers import read_trials
 from observers.report import page
 from observers.report.folder import MANIFEST, check_folder
 from observers.report.page import Panel, Report, Section
@@ -136,3 +137,11 @@ def test_a_failed_figure_leaves_the_tables(out):
         report("fits", value=2, panels=[Panel("bad", lambda ax: 1 / 0)]).save(out, force=True)
     assert contents(out).keys() == {"fits.csv", MANIFEST}
     assert contents(out)["fits.csv"] == b"value\n2\n"
+
+
+@pytest.mark.parametrize("name", ["=1+1", "+a", "-b", "@SUM(A1)"])
+def test_a_columns_name_is_saved_as_text_and_read_back(name, tmp_path):
+    table = pd.DataFrame({"direction": [10, 50, 90], "estimate": [8, 55, 99], name: list("xyz")})
+    read_trials(table).save(tmp_path / "trials.csv")
+    assert pd.read_csv(tmp_path / "trials.csv").columns[-1] == f"'{name}"
+    assert read_trials(tmp_path / "trials.csv").table[name].tolist() == list("xyz")
