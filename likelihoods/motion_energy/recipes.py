@@ -4,8 +4,8 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import islice, tee
+from functools import cached_property, partial
+from itertools import chain, islice, tee
 from math import prod
 from operator import itemgetter
 from pathlib import Path
@@ -29,6 +29,9 @@ _BASELINE_SAMPLES = 100
 _DOTS_AT_ONCE = 320_000
 _MOST_TOGETHER = 16
 _VALUES_TOGETHER = 50_000_000  # responses that wait in memory while other banks are written
+# Banks that share dots all finish at the end, so this is the most that a stop can lose, unless one
+# bank alone is more. It is about six default banks, by when sharing has little more to save.
+_WORK_TOGETHER = 10_000_000_000
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,13 @@ class Recipe:
     @property
     def size(self) -> int:
         return len(self.coherences) * self.samples * prod(self.filters.shape)
+
+    @cached_property
+    def work(self) -> int:
+        """A rough count of the values that its filters compute."""
+        pooling = prepare(self.filters, self.dots)
+        frames = len(self.coherences) * self.samples * self.dots.frames
+        return frames * (pooling.lattice.pixels + pooling.columns)
 
     @property
     def undecoded(self) -> "Recipe":
@@ -131,32 +141,49 @@ def build(recipe: Recipe, jobs: int | None) -> Path:
     return recipe.entry.filled(fill)
 
 
-def _groups(recipes: Iterable[Recipe]) -> Iterator[list[Recipe]]:
-    """Those that remain to be simulated, with the same dots together. Refused ones are left out."""
-    by_dots: dict[object, dict[Recipe, None]] = defaultdict(dict)
+def _groups(recipes: Iterable[Recipe]) -> list[list[Recipe]]:
+    """Those that remain to be simulated, in groups with the same dots, the quickest first."""
+    remaining: dict[Recipe, None] = {}
     for recipe in recipes:
-        with suppress(InputError):
+        with suppress(InputError):  # a refused one is left out
             if not (recipe.entry.is_ready() or (base := recipe.undecoded).entry.is_ready()):
-                check_rotatable(base.dots, base.filters)
-                by_dots[base.dots, base.coherences, base.samples, base.seed][base] = None
-    for same in map(list, by_dots.values()):
-        count = int(np.clip(_VALUES_TOGETHER // max(r.size for r in same), 1, _MOST_TOGETHER))
-        yield from (same[start : start + count] for start in range(0, len(same), count))
+                remaining[base] = None
+    by_dots: dict[object, list[list[Recipe]]] = defaultdict(list)
+    for recipe in sorted(remaining, key=lambda recipe: recipe.work):
+        groups = by_dots[recipe.dots, recipe.coherences, recipe.samples, recipe.seed]
+        if groups and _can_share([*groups[-1], recipe]):
+            groups[-1].append(recipe)
+        else:
+            groups.append([recipe])
+    return sorted(chain(*by_dots.values()), key=lambda group: group[-1].work)
+
+
+def _can_share(group: Sequence[Recipe]) -> bool:
+    return (
+        len(group) <= _MOST_TOGETHER
+        and sum(recipe.size for recipe in group) <= _VALUES_TOGETHER
+        and sum(recipe.work for recipe in group) <= _WORK_TOGETHER
+    )
 
 
 def simulate_together(recipes: Iterable[Recipe], jobs: int | None) -> None:
     """Cache the responses of many banks, from one queue of tasks, so that `build` finds them.
 
     Banks that differ only in their filters share the drawing, covering and spreading of dots.
+    Each group is written as soon as it is done, so that a stopped run keeps it.
     """
     groups = [(group, _tasks(group)) for group in _groups(recipes)]
     queue = [task for _, tasks in groups for task in tasks]
     results = run(queue, "Motion-energy banks", jobs, threads=True)
     for group, tasks in groups:
-        own = islice(results, len(tasks))
-        for at, (recipe, branch) in enumerate(zip(group, _copies(own, len(group)), strict=True)):
-            recipe.entry.filled(partial(_write_simulated, recipe, map(itemgetter(at), branch)))
-        deque(own, 0)  # another process may have built them all meanwhile
+        pieces = islice(results, len(tasks))
+        for at, (recipe, copy) in enumerate(zip(group, _copies(pieces, len(group)), strict=True)):
+            try:  # only now, since checking them all first would hold up the first bank
+                check_rotatable(recipe.dots, recipe.filters)
+            except InputError:
+                continue  # `build` says why
+            recipe.entry.filled(partial(_write_simulated, recipe, map(itemgetter(at), copy)))
+        deque(pieces, 0)  # another process may have built them all meanwhile
     deque(results, 0)
 
 

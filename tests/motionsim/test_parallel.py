@@ -52,6 +52,13 @@ def test_bars_are_drawn_only_for_someone_watching(place, monkeypatch):
     assert calls == [("Counting", done, 2) for done in range(3) if "reporting" in place]
 
 
+def test_without_a_terminal_slow_work_is_logged_now_and_then(monkeypatch, capsys):
+    clock = iter(range(0, 1000, 6))
+    monkeypatch.setattr(progress, "monotonic", lambda: next(clock))
+    list(run([int] * 7, "Counting", 1))
+    assert capsys.readouterr() == ("", "Counting: 3 of 7\nCounting: 6 of 7\n")
+
+
 @pytest.mark.filterwarnings("ignore:A worker stopped")  # as an error, it would hang joblib
 def test_joblibs_private_limit_still_lets_a_worker_keep_its_tables():
     def task():

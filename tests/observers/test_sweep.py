@@ -171,3 +171,28 @@ def test_one_at_a_time_changes_one_setting_of_the_baseline():
         result.effects(result.banks, "resultant_length")["filters.pooling"]
         == lengths[1] - lengths[0]
     )
+
+
+def test_a_stopped_sweep_has_kept_its_quickest_banks(tmp_path, monkeypatch):
+    vary = {"filters.spatial_frequencies": [2, 0.25, 1, 0.3]}
+    coherences, dots = (0.2,), Setup().dots
+    quickest = [
+        recipes.Recipe(dots, FilterBank(spatial_frequencies=peak), coherences, 100, 0, tmp_path)
+        for peak in (0.25, 0.3)
+    ]
+    monkeypatch.setattr(recipes, "_WORK_TOGETHER", sum(recipe.work for recipe in quickest))
+
+    def stop(description, done, total):
+        if description == "Motion-energy banks" and done == 4:  # a group has two tasks
+            raise KeyboardInterrupt
+
+    with reporting(stop), pytest.raises(KeyboardInterrupt):
+        sweep(vary, coherences=coherences, samples=100, cache=tmp_path)
+    assert len(list(tmp_path.glob("*.h5"))) == 2
+    assert all(recipe.entry.is_ready() for recipe in quickest)
+
+
+def test_a_sweep_keeps_no_bank_that_cannot_be_rotated(tmp_path):
+    result = sweep({"filters.directions": [3, 24]}, coherences=[0.2], samples=100, cache=tmp_path)
+    assert result.failures["filters.directions"].tolist() == ["3"]
+    assert len(list(tmp_path.glob("*.h5"))) == 1
