@@ -20,12 +20,13 @@ from motionsim._support.errors import unknown
 from motionsim._support.files import written_whole
 from motionsim._support.settings import as_text
 from motionsim.circular import Array
-from motionsim.stimuli.dots import check_coherence, random_stream
+from motionsim.stimuli.dots import check_coherence, check_whole
 
 if TYPE_CHECKING:
     import pandas as pd
 
 PAPER_COHERENCES = (0.06, 0.12, 0.24)
+_MOST_KAPPA = 100_000  # a spread of a fifth of a bin
 CHUNK = 500  # stimuli in a task; fixed, so that results do not depend on the workers
 
 
@@ -125,6 +126,13 @@ class Bank:
         Returns:
             Natural logarithms as (sample, degree), each up to a constant.
         """
+        if not 0 <= kappa <= _MOST_KAPPA:
+            raise InputError(f"Kappa is {kappa:g}; expected a number from 0 to {_MOST_KAPPA:,}.")
+        if samples is not None:
+            check_whole("number of samples", samples, least=1)
+        return self._log_likelihoods(coherence, kappa, samples)
+
+    def _log_likelihoods(self, coherence: float, kappa: float, samples: int | None) -> Array:
         raise NotImplementedError
 
     def summary(self) -> "pd.DataFrame":
@@ -211,7 +219,8 @@ def checked_levels(coherences: Iterable[float], samples: int, seed: int) -> list
             f"A bank of {len(levels)} coherence(s) × {samples} samples is too small; "
             "expected at least 1 × 100."
         )
-    random_stream(seed, 0)
+    check_whole("number of samples", samples)
+    check_whole("seed", seed, most=2**64 - 1)  # what the file can hold
     limits.COHERENCES.check(len(levels))
     limits.SAMPLES.check(len(levels) * samples)
     return levels

@@ -33,12 +33,12 @@ PRESETS: dict[str, dict[str, Any]] = {
     "psychopy": {
         "dots.noise": "direction",
         "dots.signal": "same",
-        "dots.signal_count": "exact",
+        "dots.signal_count": "psychopy",
         "dots.reshuffle": True,
         "dots.lifetime": 3,
         "dots.edge": "random",
     },
-    "jspsych": {"dots.noise": "direction", "dots.signal": "same", "dots.signal_count": "ceil"},
+    "jspsych": {"dots.noise": "direction", "dots.signal": "same", "dots.signal_count": "jspsych"},
     "shadlen": {
         "dots.noise": "position",
         "dots.sets": 3,

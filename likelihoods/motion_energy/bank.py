@@ -65,7 +65,7 @@ class MotionEnergyBank(Bank):
 
     @classmethod
     def _shown_by(cls, dots: DotField) -> Shown:
-        return dots.signal_share
+        return dots._coherence_for
 
     @property
     def dots(self) -> DotField:
@@ -119,9 +119,7 @@ class MotionEnergyBank(Bank):
         if settings["profile"] in PROFILES and settings["decoder"] in DECODERS:
             check_rotatable(self.dots, FilterBank(**settings))
 
-    def log_likelihoods(
-        self, coherence: float, kappa: float = 1.5, samples: int | None = None
-    ) -> Array:
+    def _log_likelihoods(self, coherence: float, kappa: float, samples: int | None) -> Array:
         level = self._level(coherence)
         counts, logs = self._histograms((0.0,), 1)[level, 0, 0], np.full(BINS, -np.log(BINS))
         if coherence and np.ptp(counts):

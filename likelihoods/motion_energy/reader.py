@@ -14,6 +14,7 @@ from likelihoods.thresholds import threshold_of
 from likelihoods.vector import log_mixture
 from motionsim import Dots, InputError
 from motionsim.circular import BINS, COS, SIN, Array, log_normalise
+from motionsim.filtering.decoders import checked_responses
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -87,7 +88,7 @@ class Population:
         )
         if responses.shape[-3:] != self.bank._shape:
             raise InputError(f"Expected dots, or responses whose shape ends in {self.bank._shape}.")
-        vectors = channel_vectors(responses) @ self._weights
+        vectors = channel_vectors(checked_responses(responses)) @ self._weights
         if seed is None:
             return vectors
         noise = np.random.default_rng(seed).normal(0, self._spread, (*vectors.shape, 2))

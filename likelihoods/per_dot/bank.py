@@ -146,9 +146,7 @@ class PerDotBank(Bank):
     def stimulus(self) -> str:
         return f"{self.settings['dots']['count']} dots, of which only the count matters"
 
-    def log_likelihoods(
-        self, coherence: float, kappa: float = 1.5, samples: int | None = None
-    ) -> Array:
+    def _log_likelihoods(self, coherence: float, kappa: float, samples: int | None) -> Array:
         draws, signal_counts = (each[self._level(coherence), :samples] for each in self._dots)
         return sampled_curves(draws, signal_counts, coherence, kappa).log_curves
 

@@ -34,6 +34,7 @@ RESPONSES = Limit(2_000_000_000, "filter responses in a bank", "Ask for fewer sa
 PER_DOT_VALUES = Limit(
     250_000_000, "stimuli × dots (at least 360) in a per-dot bank", "Ask for fewer samples"
 )
+DOTS = Limit(10_000_000, "dots in a frame", "Check that the axes are (sample, frame, dot, 2)")
 DOT_FRAMES = Limit(20_000_000, "dots × frames in a stimulus", "Lower the density or duration")
 POSITIONS = Limit(250_000_000, "dot positions at once", "Simulate fewer samples at a time")
 TIME_COURSES = Limit(500_000_000, "values in time courses", "Pass fewer trials at a time")

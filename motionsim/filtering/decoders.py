@@ -6,6 +6,7 @@ from hashlib import sha256
 from typing import TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from motionsim._support.errors import InputError, unknown
 from motionsim.circular import BINS, DEGREES, Array, wrap
@@ -130,8 +131,22 @@ def _undirected(responses: Array) -> Array:
     return np.abs(rows - others).max(axis=1) <= ROUNDING * np.abs(rows).max(axis=1)
 
 
+def checked_responses(responses: ArrayLike) -> Array:
+    """As floats, if they have the axes of responses and can be squared and summed."""
+    values = np.asarray(responses)
+    if values.ndim < 3 or not values.size or values.dtype.kind not in "buif":
+        raise InputError(
+            f"Responses are {values.dtype} of shape {values.shape}; expected real numbers as "
+            "(…, direction, spatial frequency, temporal frequency), with at least one of each."
+        )
+    values = values.astype(np.result_type(values.dtype, np.float32), copy=False)
+    if not -1e30 < values.min() <= values.max() < 1e30:
+        raise InputError("Responses hold NaN, infinite or huge values; expected finite numbers.")
+    return values
+
+
 def _by_direction(responses: Array) -> Array:
-    return np.einsum("...st->...", responses, dtype=float)
+    return np.einsum("...st->...", checked_responses(responses), dtype=float)
 
 
 def _vector_direction(strengths: Array) -> Array:

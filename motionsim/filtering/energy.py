@@ -22,7 +22,6 @@ from motionsim.filtering.lattice import Lattice
 from motionsim.filtering.pooling import pooling_for
 from motionsim.filtering.profiles import PROFILES, Profile
 from motionsim.filtering.responses import (
-    check_dots,
     frames_at_once,
     prepare,
     stream,
@@ -31,7 +30,7 @@ from motionsim.filtering.responses import (
 )
 from motionsim.filtering.temporal import response_length, taps
 from motionsim.parallel import run
-from motionsim.stimuli.dots import DotField, Dots
+from motionsim.stimuli.dots import DotField, Dots, check_dots
 from motionsim.stimuli.drawing import check_resolution, frame_side
 from motionsim.stimuli.movies import luminance_frames, surround
 
@@ -185,7 +184,7 @@ def dot_energy(
     """
     check_dots(dots)
     filters = filters or FilterBank()
-    if len(dots) != 1:
+    if len(dots) > 1:
         return trial_energies(dots, filters, jobs)
     responses, opponent = stream_dots(filters, dots.take(0).xy[0], dots.field)
     time = np.arange(len(opponent)) / dots.field.frame_rate
@@ -196,6 +195,7 @@ def trial_energies(dots: Dots, filters: FilterBank, jobs: int | None = None) -> 
     """`dot_energy` for any number of stimuli, in the form for several."""
     import pandas as pd
 
+    check_dots(dots)
     field, frames = dots.field, dots.shape[1]
     prepare(filters, field)
     times = response_length(filters, field.frame_rate, frames)
@@ -253,8 +253,8 @@ def movie_energy(
     """
     filters = filters or FilterBank()
     check_resolution(pixels_per_degree)
-    if not 0 < frame_rate < np.inf:
-        raise InputError(f"The frame rate is {frame_rate:g}; expected a positive number.")
+    if background is not None and not abs(background) < 1e30:
+        raise InputError(f"The background is {background:g}; expected a luminance, such as 0.5.")
     if (finest := max(filters.spatial_frequencies)) >= pixels_per_degree / 2:
         raise InputError(
             f"A filter at {finest:g} cycles/deg is not below the movie's Nyquist limit of "
@@ -262,15 +262,14 @@ def movie_energy(
         )
     taps(filters, frame_rate)
     frames = luminance_frames(movie, background)
-    first = next(frames)
+    with np.errstate(invalid="ignore", over="ignore"):  # refused below
+        first = next(frames)
     (rows, columns), pitch = first.shape, 1 / pixels_per_degree
     rim = 0.0
     if dots and rows == columns == frame_side(dots, pixels_per_degree):
         rim = dots.aperture + dots.size - rows * pitch  # undoes the rounding to whole pixels
     lattice = Lattice(rows, columns, pitch, (rows * pitch, columns * pitch), rim=rim)
     pooling = pooling_for(filters, lattice, frame_rate)
-    opening = [first, *islice(frames, min(int(frame_rate), 50_000_000 // first.size))]
-    level = np.float32(surround(opening) if background is None else background)
 
     def spectra(frames: Iterator[Array]) -> Iterator[Array]:
         piece = np.empty((frames_at_once(lattice), rows, columns), np.float32)
@@ -278,7 +277,9 @@ def movie_energy(
             yield pooling.spectra(piece[: len(filled)])
 
     with np.errstate(invalid="ignore", over="ignore"):
+        opening = [first, *islice(frames, min(int(frame_rate), 50_000_000 // first.size))]
+        level = np.float32(surround(opening) if background is None else background)
         responses, opponent = stream(pooling, spectra(chain(opening, frames)), frame_rate)
     if not np.isfinite(responses).all():
-        raise InputError("The movie holds NaN or infinite values; expected finite luminance.")
+        raise InputError("The movie holds NaN, infinite or huge values; expected luminance.")
     return MotionEnergy(filters, responses, np.arange(len(opponent)) / frame_rate, opponent, dots)

@@ -9,7 +9,7 @@ from motionsim._support import limits
 from motionsim._support.errors import InputError, unknown
 from motionsim._support.settings import Settings
 from motionsim.circular import Array
-from motionsim.filtering.decoders import decode, registered
+from motionsim.filtering.decoders import checked_responses, decode, registered
 from motionsim.filtering.profiles import PROFILES
 from motionsim.stimuli.dots import DotField, Dots, listed
 
@@ -128,7 +128,7 @@ class FilterBank(Settings):
         """
         from motionsim.filtering.rotation import templates_for
 
-        dots, responses = dots or DotField(), np.asarray(responses)
+        dots, responses = dots or DotField(), checked_responses(responses)
         if responses.shape[-3:] != self.shape:
             raise InputError(
                 f"Responses have shape {responses.shape}; expected it to end in {self.shape}."

@@ -157,7 +157,9 @@ class Pooling:
         fields = self.spectra(pixels).reshape(len(pixels), -1) @ direct
         images, sizes, outputs = np.linalg.svd(fields, full_matrices=False)
         self.frequencies = half = ceil(np.count_nonzero(sizes > 1e-4 * sizes[0]) / 2)
-        basis, self._direct = (images * sizes)[:, : 2 * half].copy(), outputs[: 2 * half]
+        spare = max(2 * half - len(sizes), 0)  # images go in pairs, and a tiny movie may lack one
+        basis = np.pad(images * sizes, [(0, 0), (0, spare)])[:, : 2 * half].copy()
+        self._direct = np.pad(outputs, [(0, spare), (0, 0)])[: 2 * half]
         self.spectra = lambda frames: (frames.reshape(-1, len(basis)) @ basis).reshape(
             *frames.shape[:-2], 2, half
         )

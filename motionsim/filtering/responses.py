@@ -8,7 +8,6 @@ import numpy as np
 
 from motionsim._support import limits
 from motionsim._support.blas import one_blas_thread
-from motionsim._support.errors import InputError
 from motionsim.circular import Array
 from motionsim.filtering.dot_images import dot_lattice, images_on
 from motionsim.filtering.filters import FilterBank
@@ -23,7 +22,7 @@ from motionsim.filtering.temporal import (
     taps,
     whole_timing,
 )
-from motionsim.stimuli.dots import DotField, Dots
+from motionsim.stimuli.dots import DotField, Dots, check_dots
 
 _WHOLE_MOST = 256  # frames; longer stimuli are streamed
 _CACHE_VALUES = 200_000  # values made at once, so that they stay in the processor's cache
@@ -157,13 +156,6 @@ def time_courses(filters: FilterBank, dots: Dots) -> tuple[Array, Array]:
         *(stream_dots(filters, xy, dots.field) for xy in dots.xy), strict=True
     )
     return np.array(responses), np.array(opponents)
-
-
-def check_dots(dots: Dots) -> None:
-    if not isinstance(dots, Dots):
-        raise InputError(
-            "Expected dots from DotField.simulate; wrap your own coordinates in Dots.recorded."
-        )
 
 
 def _is_long(pooling: Pooling, frames: int) -> bool:

@@ -69,6 +69,10 @@ def reverse_correlation(
             f"Opponent energy has shape {opponent.shape}; expected (trial, {time.size} times, "
             "direction)."
         )
+    if not opponent.size or opponent.dtype.kind not in "buif":
+        raise InputError(f"Opponent energy is empty or {opponent.dtype}; expected numbers.")
+    if max(-float(np.fmin.reduce(opponent, None)), float(np.fmax.reduce(opponent, None))) > 1e30:
+        raise InputError("Opponent energy holds infinite or huge values; expected finite or NaN.")
     response, direction, condition = (
         _per_trial(name, values, len(opponent))
         for name, values in (

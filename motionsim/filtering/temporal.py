@@ -10,6 +10,7 @@ from motionsim._support import limits
 from motionsim._support.errors import InputError
 from motionsim.circular import Array
 from motionsim.filtering.filters import FilterBank
+from motionsim.stimuli.drawing import check_frame_rate
 
 RATE_PER_HERTZ = 13.64  # puts the fast filter's spectral peak at the requested frequency
 _FADED = 24  # rate × time by which the slow filter is down to 3·10⁻⁴ of its peak
@@ -47,6 +48,7 @@ def _rate(frequency: float, frame_rate: float) -> float:
 @lru_cache(maxsize=256)
 def taps(filters: FilterBank, frame_rate: float) -> Array:
     """slow + i·fast at unit norm, as (temporal frequency, delay in frames)."""
+    check_frame_rate(frame_rate)
     frequencies = np.array(filters.temporal_frequencies)[:, None]
     rates = np.array([[_rate(frequency, frame_rate)] for frequency in filters.temporal_frequencies])
     length = frame_rate * min(_FADED / rates.min(), filters.duration or np.inf)

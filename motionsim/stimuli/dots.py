@@ -56,7 +56,7 @@ class DotField(Settings):
             given a new `position`.
         signal: Signal dots are `different` on each frame, or the `same` throughout.
         signal_count: Each dot is signal by `chance`, or their number is coherence × dots,
-            rounded to the nearest (`exact`) or up (`ceil`).
+            rounded to the nearest (`exact`), up (`ceil`), or as `psychopy` or `jspsych` does.
         reshuffle: With `different` signal dots and `direction` noise, deal the noise directions
             out anew on each frame, as PsychoPy does.
         spread: Standard deviation of the signal dots' directions, in degrees. Each step is drawn
@@ -87,11 +87,11 @@ class DotField(Settings):
     frame_rate: PositiveFloat = 100.0
     noise: Literal["walk", "direction", "position"] = "walk"
     signal: Literal["different", "same"] = "different"
-    signal_count: Literal["chance", "exact", "ceil"] = "chance"
+    signal_count: Literal["chance", "exact", "ceil", "psychopy", "jspsych"] = "chance"
     reshuffle: bool = False
     spread: Annotated[float, Field(ge=0, le=360)] = 0.0
     envelope: Envelope | None = None
-    lifetime: PositiveInt | None = None
+    lifetime: Annotated[int, Field(gt=0, le=10**9)] | None = None
     sets: PositiveInt = 1
     overlap: Literal["opaque", "additive"] = "opaque"
     edge: Literal["disc", "random", "square", "square-random"] = "disc"
@@ -114,6 +114,11 @@ class DotField(Settings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        if self.size < 1e-6 or self.aperture > 1e6:  # the kernels work in float32
+            raise InputError(
+                f"dots.size is {self.size:g} and dots.aperture is {self.aperture:g}; expected "
+                "degrees, from a millionth to a million."
+            )
         frames = self.duration * self.frame_rate
         limits.DOT_FRAMES.check(self.density * self.aperture * self.aperture * max(frames, 1))
         if self.count < 1:
@@ -204,9 +209,11 @@ class DotField(Settings):
             >>> DotField(frames=4).simulate([[0, 0, 0.5, 0.5]], direction=[0, 90, 180])
             Dots(3 samples, 4 frames, 328 dots)
         """
+        check_whole("first stimulus", first)
         coherences = self._by_frame("coherence", coherence)
         directions = self._by_frame("direction", direction)
         samples = max(len(coherences), len(directions)) if samples is None else samples
+        check_whole("number of samples", samples)
         if samples < 1 or not {len(coherences), len(directions)} <= {1, samples}:
             raise InputError(
                 f"Cannot simulate {samples} stimuli from {len(coherences)} coherence(s) and "
@@ -226,7 +233,7 @@ class DotField(Settings):
             planes,
             *room(count),
             np.array([keys[peak] for peak in peaks]),
-            first,
+            int(first),
             coherences,
             self._signal_counts(coherences, count),
             np.radians(directions),
@@ -247,7 +254,7 @@ class DotField(Settings):
         """As (sample or 1, frame or 1)."""
         try:
             values = np.array(given, float, order="C")
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             raise InputError(f"The {name} must be a number, or an array of numbers.") from None
         if not values.size or values.shape[1:] not in ((), (1,), (self.frames,)):
             raise InputError(
@@ -267,9 +274,25 @@ class DotField(Settings):
 
     def _counted(self, coherences: ArrayLike) -> Array:
         wanted = np.multiply(coherences, self._moving)
-        return (
-            np.ceil(wanted - 1e-5) if self.signal_count == "ceil" else np.floor(wanted + 0.5 + 1e-9)
-        )
+        # Those programs' rounding errors are part of what was shown.
+        if self.signal_count == "psychopy":  # ties go to even, and 0.29 × 100 is just under 29
+            return np.floor(np.rint(wanted) / self._moving * self._moving)
+        if self.signal_count == "jspsych":  # 0.07 × 100 is just over 7
+            return np.ceil(wanted)
+        if self.signal_count == "ceil":
+            return np.ceil(wanted - 1e-5)
+        return np.floor(wanted + 0.5 + 1e-9)
+
+    def _coherence_for(self, coherence: float) -> float:
+        """The coherence nearest to `signal_share` that gives as many signal dots, to nine places.
+
+        It stands for them all in a bank. The share itself may not, in a program's arithmetic.
+        """
+        share = self.signal_share(coherence)
+        if self.signal_count == "chance":
+            return share
+        nearby = np.round([share, share - 2e-9, share + 0.5 / self._moving + 2e-9], 9)
+        return float(nearby[np.argmax(self._counted(nearby) == self._counted(coherence))])
 
     def signal_share(self, coherence: float) -> float:
         """The share of dots that are signal, on average.
@@ -280,6 +303,7 @@ class DotField(Settings):
         Returns:
             The same, unless `signal_count` rounds it to whole dots.
         """
+        check_coherence(coherence)
         return (
             coherence
             if self.signal_count == "chance"
@@ -333,6 +357,11 @@ class Dots:
     labels: "pd.DataFrame | None" = None
     lengths: Array | None = None
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "xy", _coordinates(self.xy))
+        if self.lengths is not None:
+            object.__setattr__(self, "lengths", np.asarray(self.lengths))
+
     @classmethod
     def recorded(cls, xy: ArrayLike, field: DotField | None = None) -> "Dots":
         """Wrap coordinates from an experiment.
@@ -349,20 +378,15 @@ class Dots:
             >>> Dots.recorded([[[0, 0]], [[0.05, 0]]], DotField(frame_rate=60))
             Dots(1 samples, 2 frames, 1 dots)
         """
-        field = field or DotField()
-        xy = np.asarray(xy, np.float32)
+        xy = _coordinates(xy)
         if xy.ndim not in (3, 4) or xy.shape[-1] != 2 or not xy.size:
             raise InputError(
                 f"Dot coordinates have shape {xy.shape}; expected (frame, dot, 2) "
                 "or (sample, frame, dot, 2)."
             )
-        farthest = np.nanmax(np.abs(xy), initial=0)
-        if farthest > field.aperture / 2 * (1 + 1e-6):
-            raise InputError(
-                f"A dot lies {farthest:g}° from the centre, outside the {field.aperture:g}° "
-                "aperture. Give degrees from the centre, and set dots.aperture to the diameter."
-            )
-        return cls(xy.reshape(-1, *xy.shape[-3:]), field)
+        dots = cls(xy.reshape(-1, *xy.shape[-3:]), field or DotField())
+        check_dots(dots)
+        return dots
 
     def take(self, samples: ArrayLike | slice) -> "Dots":
         """Some of the stimuli, with their labels, cut to the longest of them.
@@ -400,15 +424,70 @@ class Dots:
         return "Dots({} samples, {} frames, {} dots)".format(*self.shape)
 
 
+def _coordinates(xy: ArrayLike) -> Array:
+    """As the kernels' float32, with masked dots hidden."""
+    try:
+        values = np.asanyarray(xy)
+        if values.dtype.kind == "c":
+            raise TypeError("they are complex")
+        with np.errstate(over="ignore"):  # `check_dots` refuses the infinity
+            return np.asarray(np.ma.filled(values.astype(np.float32, copy=False), np.nan))
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(
+            f"Dot coordinates are not an array of real numbers: {error}. Give every frame as many "
+            "dots, with NaN for those that are not shown."
+        ) from None
+
+
+def check_dots(dots: Dots) -> None:
+    """Refuse dots that the kernels, which check no bounds, cannot take.
+
+    Every public call that runs them checks afresh, since an array can be changed in place.
+    """
+    if not isinstance(dots, Dots) or not isinstance(dots.field, DotField):
+        raise InputError(
+            "Expected dots from DotField.simulate; wrap your own coordinates in Dots.recorded."
+        )
+    if dots.xy.ndim != 4 or dots.shape[3] != 2 or not dots.xy.size:
+        raise InputError(
+            f"Dot coordinates have shape {dots.shape}; expected (sample, frame, dot, 2), with at "
+            "least one of each. Dots.recorded also takes one stimulus, as (frame, dot, 2)."
+        )
+    samples, frames, count, _ = dots.shape
+    limits.DOTS.check(count)
+    lengths = np.full(samples, frames) if dots.lengths is None else dots.lengths
+    whole = lengths.shape == (samples,) and lengths.dtype.kind in "iu"
+    if not whole or lengths.min() < 1 or lengths.max() > frames:
+        raise InputError(
+            f"The dots' lengths are {np.array2string(lengths, threshold=6)}; expected a whole "
+            f"number from 1 to {frames} for each of {samples} sample(s)."
+        )
+    if dots.labels is not None and len(dots.labels) != samples:
+        raise InputError(f"The dots have {len(dots.labels)} label(s); expected {samples}.")
+    lowest, highest = (end.reduce(dots.xy, None, initial=0) for end in (np.fmin, np.fmax))
+    farthest, aperture = max(-float(lowest), float(highest)), dots.field.aperture
+    if farthest > aperture / 2 * (1 + 1e-6):
+        raise InputError(
+            f"A dot lies {farthest:g}° from the centre, outside the {aperture:g}° aperture. Give "
+            "degrees from the centre, and set dots.aperture to the diameter."
+        )
+
+
 def check_coherence(coherence: float) -> None:
     if not 0 <= coherence <= 1:
         raise InputError(f"Coherence is {coherence:g}; expected a number from 0 to 1.")
 
 
+def check_whole(name: str, value: object, least: int = 0, most: float = 2**62) -> None:
+    """Refuse anything but an integer in this range, which by default is one that kernels hold."""
+    if not isinstance(value, int | np.integer) or not least <= value <= most:
+        limit = f", up to {most:,}" if isinstance(value, int) and value > most else ""
+        raise InputError(f"The {name} is {value}; expected a whole number, {least} or more{limit}.")
+
+
 def random_stream(seed: int, coherence: float, *purpose: int) -> np.random.SeedSequence:
     """Random numbers for one coherence, the same whichever others are simulated beside it."""
-    if seed < 0:
-        raise InputError(f"The seed is {seed}; expected a whole number, 0 or more.")
+    check_whole("seed", seed, most=math.inf)
     return np.random.SeedSequence(seed, spawn_key=(round(coherence * 1e9), *purpose))
 
 

@@ -10,7 +10,7 @@ from motionsim._support import limits
 from motionsim._support.errors import InputError
 from motionsim._support.jit import count_bits, kernel
 from motionsim.circular import Array
-from motionsim.stimuli.dots import DotField, Dots
+from motionsim.stimuli.dots import DotField, Dots, check_dots
 
 _FINEST = 256  # a dot is placed to this fraction of its diameter, or to 1/64 pixel
 
@@ -20,6 +20,7 @@ def _stamps(diameter: float) -> Array:
     """A dot at each sub-pixel phase (y, x, row, column), as 64 probes a pixel."""
     phases = int(np.clip(ceil(_FINEST / diameter), 1, 64))
     side = ceil(diameter) + 1
+    limits.MOVIE_PIXELS.check(64 * (phases * side) ** 2)
     probe = np.arange(64)
     # No two probes share a row or column, so that edges move smoothly through a pixel.
     probe_y, probe_x = (probe + 0.5) / 64, (probe * 27 % 64 + 0.5) / 64
@@ -69,12 +70,21 @@ def _draw(
 
 def frame_side(field: DotField, pixels_per_degree: float) -> int:
     """Pixels across a frame that cuts no dot."""
-    return ceil((field.aperture + field.size) * pixels_per_degree - 1e-9)
+    return max(ceil((field.aperture + field.size) * pixels_per_degree - 1e-9), 1)
 
 
 def check_resolution(pixels_per_degree: float) -> None:
-    if not 0 < pixels_per_degree < np.inf:
-        raise InputError(f"Pixels per degree is {pixels_per_degree:g}; expected a positive number.")
+    if not 1e-9 <= pixels_per_degree <= 1e9:
+        raise InputError(
+            f"Pixels per degree is {pixels_per_degree:g}; expected a positive number, such as 30."
+        )
+
+
+def check_frame_rate(frame_rate: float) -> None:
+    if not 1e-9 <= frame_rate <= 1e9:
+        raise InputError(
+            f"The frame rate is {frame_rate:g}; expected a positive number, such as 60."
+        )
 
 
 def render(dots: Dots, pixels_per_degree: float = 30.0) -> Array:
@@ -92,6 +102,7 @@ def render(dots: Dots, pixels_per_degree: float = 30.0) -> Array:
         >>> render(DotField().simulate(0.5), pixels_per_degree=20).shape
         (1, 30, 102, 102)
     """
+    check_dots(dots)
     check_resolution(pixels_per_degree)
     side = frame_side(dots.field, pixels_per_degree)
     samples, frames, count, _ = dots.shape

@@ -9,7 +9,14 @@ from motionsim._support import limits
 from motionsim._support.errors import InputError
 from motionsim._support.settings import Settings
 from motionsim.circular import Array, difference
+from motionsim.stimuli.dots import check_whole
 from motionsim.stimuli.drawing import check_resolution
+
+
+def _finite(direction: float) -> float:
+    if not np.isfinite(float(direction)):
+        raise InputError(f"The direction is {direction:g}; expected a finite number of degrees.")
+    return float(direction)
 
 
 class Probe(Settings):
@@ -87,7 +94,7 @@ class Grating(Probe):
                 "The grating's frequencies must be below the Nyquist limits, "
                 f"{pixels_per_degree / 2:g} cycles/deg and {self.frame_rate / 2:g} Hz."
             )
-        angles = np.radians(self._components(direction))
+        angles = np.radians(self._components(_finite(direction)))
         cycles = (self.spatial_frequency * (x * np.cos(a) + y * np.sin(a)) for a in angles)
         waves = sum(np.cos(2 * np.pi * (c - self.temporal_frequency * time)) for c in cycles)
         return self._luminance(np.asarray(waves) / len(angles))
@@ -130,7 +137,7 @@ class Wedge(Probe):
     duration: PositiveFloat = 0.02
     radius: PositiveFloat = 2.5
     span: Annotated[float, Field(gt=0, le=360)] = 5.0
-    grain: PositiveFloat = 0.03
+    grain: Annotated[float, Field(gt=0, le=100)] = 0.03
 
     def render(
         self, direction: float = 0.0, pixels_per_degree: float = 30.0, seed: int = 0
@@ -148,8 +155,9 @@ class Wedge(Probe):
         from scipy.ndimage import gaussian_filter
 
         time, y, x = self._coordinates(pixels_per_degree)
-        off_axis = np.abs(difference(np.degrees(np.arctan2(y, x)), direction))
+        off_axis = np.abs(difference(np.degrees(np.arctan2(y, x)), _finite(direction)))
         inside = (np.hypot(x, y) <= self.radius) & (off_axis <= self.span / 2)
+        check_whole("seed", seed, most=np.inf)
         noise = np.random.default_rng(seed).standard_normal(inside.shape[1:])
         pattern = inside * gaussian_filter(noise, self.grain * pixels_per_degree)
         return self._luminance(np.repeat(pattern / (np.abs(pattern).max() or 1), time.size, axis=0))

@@ -183,6 +183,38 @@ def test_each_program_counts_its_signal_dots(name, signal_dots):
     assert np.median(moving.sum(axis=1)) == moving.any(axis=0).sum() == signal_dots
 
 
+@pytest.mark.parametrize(
+    ("count", "coherence", "expected"),
+    [
+        (50, 0.05, {"psychopy": 2, "jspsych": 3, "exact": 3, "ceil": 3}),
+        (50, 0.07, {"psychopy": 4, "jspsych": 4, "exact": 4, "ceil": 4}),
+        (100, 0.07, {"psychopy": 7, "jspsych": 8, "exact": 7, "ceil": 7}),
+        (100, 0.29, {"psychopy": 28, "jspsych": 29, "exact": 29, "ceil": 29}),
+    ],
+)
+def test_ties_and_rounding_errors_fall_as_in_each_program(count, coherence, expected):
+    for rule, signal_dots in expected.items():
+        rules = preset(rule).dots if rule in PRESETS else DotField(signal="same", signal_count=rule)
+        field = rules.replace(aperture=20, count=count, speed=0.1, lifetime=None, noise="walk")
+        assert np.median(is_signal(field.simulate(coherence))[0].sum(axis=1)) == signal_dots
+        assert field.signal_share(coherence) == signal_dots / count
+
+
+@pytest.mark.parametrize("count", [7, 49, 100, 328])
+def test_counts_follow_each_programs_code_and_a_bank_can_stand_for_them(count):
+    for coherence in np.linspace(0, 1, 401).round(4).tolist():
+        programs = {
+            "psychopy": int(round(coherence * count) / count * count),
+            "jspsych": sum(dot < count * coherence for dot in range(count)),
+        }
+        for name, signal_dots in programs.items():
+            field = preset(name).dots.replace(count=count)
+            in_bank = field._coherence_for(coherence)
+            assert field.signal_share(coherence) == signal_dots / count
+            assert field.signal_share(in_bank) == signal_dots / count
+            assert abs(in_bank * count - signal_dots) < 0.501
+
+
 def test_the_shadlen_preset():
     for rate, in_square in ((60, 7), (75, 6), (100, 5)):  # 16.7 × 25 / rate, rounded up
         changes = layered(PRESETS["shadlen"], {"dots.frame_rate": rate})

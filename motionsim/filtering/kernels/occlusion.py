@@ -45,7 +45,8 @@ def _sort_by_x(
     scale = float32(strips - 1) / (radius + radius)
     for dot in range(x.size):
         shown = abs(x[dot]) + abs(y[dot]) < _FAR
-        strip[dot] = int32((x[dot] + radius) * scale if shown else float32(strips))
+        across = min(max((x[dot] + radius) * scale, float32(0)), float32(strips - 1))  # rounding
+        strip[dot] = int32(across if shown else float32(strips))
     for index in range(starts.size):
         starts[index] = 0
     for dot in range(x.size):

@@ -10,6 +10,7 @@ import numpy as np
 from motionsim._support.errors import InputError, unknown
 from motionsim._support.files import written_whole
 from motionsim.circular import Array
+from motionsim.stimuli.drawing import check_frame_rate, check_resolution
 from motionsim.stimuli.movies.frames import check_size
 
 _FORMATS = {".npy": "npy", ".gif": "gif"} | {
@@ -112,6 +113,12 @@ def write_movie(
     path = Path(path)
     kind = _format(path)
     movie = np.asarray(movie, np.float32)
+    if movie.ndim != 3 or not movie.size:
+        raise InputError(f"The movie has shape {movie.shape}; expected (frame, row, column).")
+    if not np.isfinite([movie.min(), movie.max()]).all():
+        raise InputError("The movie holds NaN or infinite values; expected finite luminance.")
+    check_resolution(pixels_per_degree)
+    check_frame_rate(frame_rate)
     scales = {"pixels_per_degree": pixels_per_degree, "frame_rate": frame_rate}
     if kind in ("gif", "video"):
         from skimage.util import img_as_ubyte

@@ -50,7 +50,9 @@ def luminance_frames(movie: Iterable[Array], background: float | None = None) ->
     from skimage.color import rgb2gray
     from skimage.util import img_as_float32
 
-    if shape := getattr(movie, "shape", None):
+    if (shape := getattr(movie, "shape", None)) == ():
+        raise InputError(f"The movie is the single value {movie}; expected (frame, row, column).")
+    if shape:
         limits.MOVIE_FRAMES.check(shape[0])
     sizes: list[tuple[int, ...]] = []
     for frame in map(np.asarray, movie):
