@@ -5,9 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from motionsim import Dots, InputError, TrialEnergies, reverse_correlation
+from likelihoods.motion_energy.moments import channel_vectors
+from motionsim import Dots, InputError, Setup, TrialEnergies, reverse_correlation
 from motionsim.circular import Array
+from motionsim.stimuli.dots import check_dots
 from motionsim.tables.cells import label, level_label
+from observers.following import check_following, motion_of
 from observers.trials import Trials
 
 _IDS = {"subject": "subject", "session": "session", "block": "file_block", "trial": "file_trial"}
@@ -28,6 +31,7 @@ def match_dots(trials: Trials, dots: Dots) -> Dots:
     Raises:
         InputError: If a trial's dots are missing, repeated or ambiguous.
     """
+    check_dots(dots)
     if dots.labels is not None:
         return dots.take(_by_ids(trials, dots.labels))
     expected = trials.file_length or len(trials)
@@ -105,6 +109,8 @@ def subject_kernels(trials: Trials, energies: TrialEnergies) -> pd.DataFrame:
         raise InputError(
             f"There are {len(trials):,} trials and {len(energies):,} energies; use match_dots."
         )
+    setup = Setup(energies.dots, energies.filters)
+    check_following(trials, motion_of(channel_vectors(energies.responses), setup))
     table, kernels = trials.table, []
     condition = table.groupby(["coherence", *trials.stimulus_columns]).ngroup().to_numpy()
     for subject in trials.subjects:

@@ -9,7 +9,9 @@ import pandas as pd
 from likelihoods.motion_energy.moments import channel_vectors
 from motionsim import Dots, InputError, Setup
 from motionsim._support.cache import key_of
+from motionsim.circular import Array
 from motionsim.parallel import run
+from observers.following import check_following, motion_of, simulated_agreement
 from observers.prediction.design import levels_of
 from observers.recorded import check_directions, match_dots
 from observers.trials import Trials
@@ -47,6 +49,9 @@ def with_dots(
     Returns:
         The same trials, to fit, predict or simulate with that `setup`.
 
+    Raises:
+        InputError: If the dots clearly do not move in their trials' directions.
+
     Example:
         >>> from motionsim import DotField
         >>> from observers import paper_design
@@ -59,19 +64,31 @@ def with_dots(
     check_directions(trials)
     matched = match_dots(trials, dots)
     levels, level = levels_of(trials.table, keys)
-    tasks, order = [], []
+    tasks, order, stimuli = [], [], []
     for at, settings in enumerate(levels):
         field = setup.replace({k: v for k, v in zip(keys, settings, strict=True) if v}).dots
         rows = np.flatnonzero(level == at)
+        stimuli.append((rows, Setup(field, setup.filters)))
         for some in np.split(rows, range(_AT_ONCE, len(rows), _AT_ONCE)):
             tasks.append(partial(_vectors, matched, some, Setup(field, setup.filters)))
             order.append(some)
     vectors = np.concatenate(list(run(tasks, "Recorded dots", jobs, threads=True)))
     vectors = vectors[np.argsort(np.concatenate(order))]
+    _check_motion(trials, vectors, stimuli)
     vectors *= np.exp(-1j * np.radians(trials.table["direction"].to_numpy()))[:, None]
     names = [f"{SHOWN}{_key(setup.filters.model_dump())} {at}" for at in range(vectors.shape[1])]
     table = trials.table.drop(columns=trials.shown_columns)
     return replace(trials, table=table.join(pd.DataFrame(vectors, table.index, names)))
+
+
+def _check_motion(trials: Trials, vectors: Array, stimuli: list[tuple[Array, Setup]]) -> None:
+    """`stimuli` has the rows and the settings of each."""
+    motion, expected = np.empty((2, len(trials)))
+    coherences = trials.table["coherence"].to_numpy()
+    for rows, setup in stimuli:
+        motion[rows] = motion_of(vectors[rows], setup)
+        expected[rows] = simulated_agreement(coherences[rows], setup)
+    check_following(trials, motion, expected)
 
 
 def _vectors(dots: Dots, rows: np.ndarray, setup: Setup) -> np.ndarray:

@@ -11,8 +11,8 @@ ORDER = {
     "motionsim": "_support circular parallel tables stimuli filtering config plot",
     "likelihoods": "parameter interpolation thresholds ladder store bank curves evidence formulas "
     "vector per_dot motion_energy supply plot",
-    "observers": "trials rules pipeline prediction recorded shown observer parameter_files "
-    "fitting results studies plot report",
+    "observers": "trials rules pipeline prediction conventions following recorded "
+    "shown observer parameter_files fitting results studies plot report",
     "motionsim_cli": "",
 }
 """Each package, and each part of one, may import only those before it."""

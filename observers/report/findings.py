@@ -6,7 +6,7 @@ import pandas as pd
 from observers.fitting.profiles import Z_95
 from observers.fitting.record import key_of_value
 from observers.plot.fits import CRITERION_NAMES
-from observers.report.misfits import misfits
+from observers.report.misfits import misfits, noiseless
 from observers.results.compare import TIE, differences, group_criterion, interval
 from observers.results.fit_result import FitResult, listed, stimulus_notes
 from observers.results.groups import stimulus_name
@@ -109,7 +109,7 @@ def findings(result: FitResult) -> list[str]:
         if table["subject"].nunique() > 1:
             chances = result.comparison().groupby("observer", sort=False)["protected_exceedance"]
             found.append(commonest(chances.max().idxmax(), float(chances.max().max()), table))
-    return found + _thresholds(result, best) + misfits(result, best)
+    return found + _thresholds(result, best) + noiseless(result.parameters) + misfits(result, best)
 
 
 def trust(fits: pd.DataFrame, parameters: pd.DataFrame) -> list[str]:

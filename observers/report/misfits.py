@@ -4,7 +4,8 @@ import pandas as pd
 
 from motionsim import InputError
 from observers.observer import Observer
-from observers.results.fit_result import FitResult
+from observers.results.causes import causes
+from observers.results.fit_result import FitResult, listed
 from observers.trials import Trials
 
 _MISSED = {
@@ -24,6 +25,7 @@ _REMEDIES = {
     "precision": ("vector",),
 }
 _ONLY_ADD = ("opposite", "repeats")  # their modifiers cannot mend a shortfall
+_NO_NOISE = 1e-3  # far less than changes any prediction; a user's own bound may be higher
 
 
 def _can_add(observer: str, word: str, trials: Trials) -> bool:
@@ -59,8 +61,22 @@ def _example(row: pd.Series, trials: Trials) -> str:
 
 
 def misfits(result: FitResult, observer: str) -> list[str]:
+    """Any fault in the responses themselves, and then what the observer misses in the others."""
+    faults, checks = causes(result.trials), result.checks[result.checks["observer"] == observer]
+    if not faults:
+        return _missed(result, observer, checks)
+    sentences = [fault.sentence for fault in faults]
+    # No modifier mends such responses, or a fit that pools them with others.
+    spoilt = {subject for fault in faults for subject in fault.subjects}
+    checks = checks[checks["subject"].isin(set(result.trials.subjects) - spoilt)]
+    if checks["misfit"].any():
+        sentences += _missed(result, observer, checks)
+    return sentences
+
+
+def _missed(result: FitResult, observer: str, table: pd.DataFrame) -> list[str]:
     """A sentence for each statistic that the observer clearly misses, the most widespread first."""
-    trials, table = result.trials, result.checks[result.checks["observer"] == observer]
+    trials = result.trials
     subjects, found = result.table["subject"].nunique(), []
     for statistic, missed in _MISSED.items():
         failed = table[table["misfit"] & (table["statistic"] == statistic)]
@@ -84,3 +100,23 @@ def misfits(result: FitResult, observer: str) -> list[str]:
         for at, (_, sentence) in enumerate(sorted(found, key=lambda each: -each[0]))
     ]
     return ordered or [f"None of {len(table):,} checks finds a clear misfit of {observer}."]
+
+
+def noiseless(parameters: pd.DataFrame) -> list[str]:
+    """A sentence for each observer whose `noise` ended at 0, from `FitResult.parameters`."""
+    noise = parameters[(parameters["parameter"] == "noise") & ~parameters["fixed"]]
+    sentences = []
+    for observer, rows in noise.groupby("observer", sort=False):
+        at_zero = rows.loc[rows["at_bound"] & (rows["value"] < _NO_NOISE), "subject"].unique()
+        if not len(at_zero):
+            continue
+        whose = ""
+        if rows["subject"].nunique() > 1:
+            whose = f" for {'subject' if len(at_zero) == 1 else 'subjects'} {listed(at_zero)}"
+        sentences.append(
+            f"Under {observer}, noise ended at 0{whose}: even with none added, the filters are no "
+            "more precise than the person, and no modifier can mend that. Check that --set "
+            "dots.KEY=VALUE describes your stimulus. Then try filters that suit it better, as "
+            "with `motionsim sweep --vary filters.temporal_frequencies=2,4,8`."
+        )
+    return sentences

@@ -24,6 +24,7 @@ from motionsim.parallel import LostClusterError, report_progress
 from observers.fitting.plan import Plan, execute
 from observers.observer import Observer, Observers, as_observers
 from observers.prediction.design import stimuli_of
+from observers.results.causes import causes
 from observers.results.fit_result import stimulus_notes
 from observers.studies.fits import add_fits, check_request, prepared, showing, split_options
 from observers.studies.sweep_result import Sweep
@@ -157,6 +158,7 @@ def sweep(
             note
             for each in first
             for note in each.trials.warnings()
+            + [cause.sentence for cause in causes(each.trials)]
             + [f"At the first point, {shown}" for shown in stimulus_notes(each.table)]
         ],
         _errors={
