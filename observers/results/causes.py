@@ -227,10 +227,11 @@ def _reversal(trials: Trials) -> str:
         return f"Does the column mark errors? If so, pass --column 'correct={column}==0'."
     if not trials.has_choices:
         return "Check with --column that the direction and the response use one convention."
+    remedy = "Are the keys reversed? If so, say what each one means with --choice LABEL=DEGREES."
     options = np.unique(wrap(trials.options()).round(6))
-    if len(options) != 2:
-        return "Are the keys reversed? Say what each one means with --choice LABEL=DEGREES."
-    return (
-        "Are the keys reversed? If so, swap their meanings with --choice LABEL=DEGREES: the label "
-        f"now read as {options[0]:g}° is {options[1]:g}, and the other is {options[0]:g}."
-    )
+    if len(options) == 2:
+        remedy += (
+            " That also maps any directions with the same labels, so swap choices that are in "
+            f"degrees with --column 'choice={options.sum():g}-{_column(trials, 'choice')}'."
+        )
+    return remedy

@@ -90,7 +90,8 @@ def test_clicks_from_a_corner_or_with_y_downward():
 def test_choices_at_or_below_chance():
     reversed_keys = said_of(choices(0.2, 60))
     assert "are below chance. Are the keys reversed?" in reversed_keys
-    assert "read as 0° is 180, and the other is 0." in reversed_keys
+    assert offered_columns(reversed_keys) == {"choice": "180-choice"}
+    assert offered_columns(said_of(choices(0.2, options=(90, 270)))) == {"choice": "360-choice"}
     assert "no better than chance" in said_of(choices(0.5))
     assert "no better than chance" in said_of(choices(0.25, options=(0, 90, 180, 270)))
     assert not said_of(choices(0.45, options=(0, 90, 180, 270)))
