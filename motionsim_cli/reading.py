@@ -19,15 +19,19 @@ class Reading:
     column: Annotated[
         list[str] | None,
         Option(
-            metavar="ROLE=NAME",
-            help="Name the column for subject, direction, estimate, estimate_x, estimate_y, "
+            metavar="ROLE=EXPRESSION",
+            help="A column's name, or an expression such as coh/1000, for "
+            "subject, direction, estimate, estimate_x, estimate_y, "
             "error, choice, correct, boundary, coherence, prior, prior_mean, experiment, session, "
-            "block, trial, or a setting such as dots.duration. Repeatable.",
+            "block, trial, count, or a setting such as dots.duration. Repeatable.",
         ),
     ] = None
     where: Annotated[
         list[str] | None,
-        Option(metavar="COLUMN=LIST", help="Only trials with one of these values. Repeatable."),
+        Option(
+            metavar="EXPRESSION",
+            help="Only trials that meet a test such as 'rt>0.2', or COLUMN=LIST. Repeatable.",
+        ),
     ] = None
     missing: Annotated[
         list[str] | None, Option(metavar="LIST", help="Codes that mean no response, or none.")
@@ -57,15 +61,14 @@ class Reading:
         """The trials in these files. `config` may map labels to settings, under [conditions]."""
         from observers import read_trials
 
-        where = pairs("--where", "COLUMN=LIST", self.where)
         conventions: dict[str, Any] = {
             name: getattr(self, name)
             for name in ("options", "units", "clockwise", "zero", "period", "coherence_as")
         }
         trials = read_trials(
             paths,
-            pairs("--column", "ROLE=NAME", self.column),
-            where={name: split(values) for name, values in where.items()},
+            pairs("--column", "ROLE=NAME or ROLE=EXPRESSION", self.column),
+            where=self.where,
             missing=split(",".join(self.missing or [])),
             choices=pairs("--choice", "LABEL=DEGREES", self.choice),
             conditions=_conditions(config) if config else None,

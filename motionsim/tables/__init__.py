@@ -19,10 +19,24 @@ _READERS = {
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), read_json),
     ".mat": read_matlab,
 }
+_FOREIGN = {
+    (".rda", ".rdata", ".rds"): "an R data file. In R, save the data frame with write.csv",
+    (".edat", ".edat2", ".edat3", ".emrg", ".emrg2", ".emrg3"): (
+        "an E-Prime data file. In E-DataAid, export it as tab-delimited text"
+    ),
+    (".psydat",): "PsychoPy's pickled record of a run. Use the .csv that it wrote beside it",
+    (".sav", ".dta", ".sas7bdat", ".jasp", ".omv", ".numbers"): (
+        "in a statistics program's own format. Export it from that program as CSV"
+    ),
+    (".pkl", ".pickle", ".parquet", ".feather"): (
+        "a stored DataFrame. Load it with pandas, and pass it to read_trials or save it with to_csv"
+    ),
+    (".zip", ".tar", ".7z"): "an archive. Unpack it, and pass the files inside",
+}
 
 
 def read_sheets(
-    path: Path, wanted: Collection[str], numeric: Collection[str] = ()
+    path: Path, wanted: Collection[str], numeric: Collection[str] = (), hidden: bool = False
 ) -> Iterator[Sheet]:
     """The tables in delimited text, a workbook, JSON or a MATLAB file.
 
@@ -31,13 +45,18 @@ def read_sheets(
         wanted: Names that the header may hold, spelt as by `cells.plain`.
         numeric: Those of them whose columns hold numbers. If any are given, text may be of any
             length, and a long table comes in parts.
+        hidden: Whether to include the sheets that a workbook hides.
 
     Returns:
         At least one table; first the one that has the most `wanted` names.
     """
     if not path.is_file():
         raise InputError(f"{path}: no such file.")
-    read = _READERS.get(Path(path.name.lower().removesuffix(".gz")).suffix)
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    for suffixes, description in _FOREIGN.items():
+        if suffix in suffixes:
+            raise InputError(f"{path} is {description}.")
+    read = _READERS.get(suffix)
     try:
         if numeric and not read:
             limits.DOT_BYTES.check(path.stat().st_size)
@@ -53,6 +72,7 @@ def read_sheets(
         raise InputError(
             f"{path} cannot be read, and may be damaged or misnamed: {problem}."
         ) from None
+    sheets = [sheet for sheet in sheets if hidden or not sheet.hidden]
     if not sheets:
         hint = " Save a MATLAB table with writetable or table2struct." * (read is read_matlab)
         raise InputError(f"{path} is empty, or holds no table.{hint}")

@@ -25,6 +25,9 @@ IDS = {
 """The columns that tell trials apart, and their other names."""
 _MISSING = {"", "na", "nan", "n/a", "#n/a", "<na>", "null", "none", "undefined"}
 _MISSING |= {"-", "--", ".", "[]"}
+_TIDY_NUMBER = re.compile(r"-?\d+(\.\d{0,9}[1-9])?")
+_FAULT = "#ERROR: "
+_ERRORS = ("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", _FAULT)
 
 
 def plain(name: object) -> str:
@@ -47,6 +50,29 @@ def number(cell: str) -> float:
     return math.inf if "_" in cell else value
 
 
+def fault(problem: str) -> str:
+    """A cell with no value, which is an error only if it is used. `problem` follows its role."""
+    return _FAULT + problem
+
+
+def is_fault(cell: str) -> bool:
+    """Whether a cell is a `fault`, or a spreadsheet's error."""
+    return cell.startswith(_ERRORS)
+
+
+def entries(cell: str) -> list[str]:
+    """The entries of a list, as Python, NumPy or JavaScript prints one, or else the cell alone."""
+    if not (listed := re.fullmatch(r"\s*\[([^][]*)\]\s*", cell)):
+        return [cell]
+    inner = re.sub(r"np\.\w+\((.*?)\)", r"\1", listed[1])
+    return [item.strip("'\"") for item in re.findall(r"""'[^']*'|"[^"]*"|[^\s,]+""", inner)] or [""]
+
+
+def last_entry(cell: str) -> str:
+    """The last of a list of clicks or keys, which is the one that counts."""
+    return entries(cell)[-1]
+
+
 def label(cell: str) -> str:
     """Text as typed, but for the ".0" that software adds to whole numbers."""
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", restore(normalize("NFC", cell.rstrip("\0").strip())))
@@ -60,6 +86,8 @@ def level_label(cell: str) -> str:
 
 def text_label(cell: str) -> str:
     """Like `label`, without a number's decimal comma or rounding error. 1.1 is not 1.10."""
+    if _TIDY_NUMBER.fullmatch(cell):
+        return cell
     if re.fullmatch(r"\s*-?\d+[.,]\d{11,}\s*", cell):
         return level_label(cell)
     return re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", label(cell))
@@ -93,6 +121,8 @@ class Column:
     """What errors call a cell."""
     checked: Array | bool = True
     """The cells that may raise errors."""
+    inputs: tuple["Column", ...] = ()
+    """The columns that it was worked out from, if it is an expression's result."""
 
     @cached_property
     def _distinct(self) -> tuple[Array, Array]:
@@ -139,13 +169,20 @@ class Column:
 
     def take(self, rows: Array) -> "Column":
         """Only these rows."""
-        return replace(self, cells=self.cells[rows], places=self.places[rows])
+        inputs = tuple(column.take(rows) for column in self.inputs)
+        return replace(self, cells=self.cells[rows], places=self.places[rows], inputs=inputs)
+
+    def refuse_faults(self) -> None:
+        """Raise an error for the first cell that is a `fault` or a spreadsheet's error."""
+        self.reject(self.each(is_fault, bool), "a value. Mend the formula")
 
     def reject(self, bad: Array, expected: str) -> None:
         """Raise an error for the first bad cell, if there is one."""
         if (bad := bad & self.checked).any():
             at = int(np.argmax(bad))
-            if (cell := str(self.cells[at])).startswith("="):
+            if (cell := str(self.cells[at])).startswith(_FAULT):
+                self.fail(at, cell.removeprefix(_FAULT))
+            if cell.startswith("="):
                 expected += ". This formula was never computed: save the file from a spreadsheet"
             self.fail(at, f'is "{cell[:80]}"; expected {expected}')
 
@@ -165,6 +202,12 @@ class Sheet:
     columns: list[Column]
     name: str = ""
     """Its name within a workbook or a MATLAB file."""
+    hidden: bool = False
+    """Whether a spreadsheet would not show it."""
+    in_grid: bool = False
+    """Whether it is one cell of a MATLAB grid of tables."""
+    has_order: bool = True
+    """Whether the file says which column comes first."""
 
     @property
     def titles(self) -> list[str]:

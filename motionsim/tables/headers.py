@@ -1,10 +1,12 @@
 """Finding the row that names the columns, and the table below it."""
 
 from collections.abc import Collection, Iterable, Sequence
+from itertools import pairwise
 from math import isfinite
 from statistics import mode
 
 import numpy as np
+import pandas as pd
 
 from motionsim._support.csv_files import restore
 from motionsim.circular import Array
@@ -67,6 +69,38 @@ def as_sheet(
     if columns and (idle := rows_like(cells, [""] * len(cells)) | rows_like(cells, titles)).any():
         columns = [column.take(~idle) for column in columns]
     return Sheet(source, columns)
+
+
+def _realigned(titles: Sequence[str], cells: Sequence[Array]) -> list[Array]:
+    """The columns of files that were joined end to end, though their headers differ in order."""
+    titles = [title.strip() for title in titles]
+    if len({*titles}) < max(2, len(titles)):
+        return list(cells)
+    starts = [
+        int(at)
+        for at in np.flatnonzero(pd.Series(cells[0], dtype=object).isin(titles))
+        if {column[at].strip() for column in cells} == {*titles}
+    ]
+    aligned = [column.copy() if starts else column for column in cells]
+    for start, end in pairwise([*starts, len(cells[0])]):
+        for column in cells:
+            aligned[titles.index(column[start].strip())][start:end] = column[start:end]
+    return aligned
+
+
+def below_header(
+    source: str, unit: str, titles: Sequence[str], cells: Sequence[Array], places: Array
+) -> Sheet:
+    """Like `as_sheet`, for text in which another header may follow further down."""
+    return as_sheet(source, unit, titles, _realigned(titles, cells), places)
+
+
+def from_grid(source: str, grid: Array, places: Array, wanted: Collection[str]) -> Sheet:
+    """The table in a grid of text, which may have a title and a header above it."""
+    start, has_header = find_start(grid[:HEADER_WITHIN].tolist(), wanted)
+    if not has_header:
+        return as_sheet(source, "row", numbered(grid.shape[1]), [*grid[start:].T], places[start:])
+    return below_header(source, "row", [*grid[start]], [*grid[start + 1 :].T], places[start + 1 :])
 
 
 def numbered(count: int) -> list[str]:

@@ -3,14 +3,16 @@
 import csv
 import gzip
 import re
+import sys
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Collection, Iterator, Sequence
-from io import BytesIO
+from contextlib import suppress
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from charset_normalizer import CharsetMatch, from_bytes
 
 from motionsim._support import limits
 from motionsim._support.errors import InputError
@@ -18,29 +20,24 @@ from motionsim.circular import Array
 from motionsim.tables import headers
 from motionsim.tables.cells import Sheet, plain
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _PIECE = 1 << 22  # bytes
 _CHUNK = 500_000  # rows
-_AS_WRITTEN: dict[str, Any] = {
-    "header": None,
-    "keep_default_na": False,
-    "skip_blank_lines": False,
-    "skipinitialspace": True,
-    "low_memory": False,
-}
+_ROWS_AT_ONCE = 10_000
+
+csv.field_size_limit(limits.TABLE_BYTES.most)  # jsPsych can put a whole mouse track in one cell
 
 
 def _open(path: Path) -> Any:
     return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
 
 
-def _decode(path: Path, data: bytes) -> CharsetMatch:
-    # Tables are too unlike prose to be judged by their language: the first that fits is right.
-    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=np.inf)
-    match = min(matches, key=lambda each: _ENCODINGS.index(each.encoding), default=None)
-    if match is None:
-        raise InputError(f'{path} is not UTF-8, UTF-16 or Windows-1252. Save it as "CSV UTF-8".')
-    return match
+def _decode(path: Path, data: bytes) -> tuple[str, str]:
+    """The text, and the first encoding that fits it."""
+    is_utf_16 = data.startswith((BOM_UTF16_LE, BOM_UTF16_BE))
+    for encoding in ["utf-16"] if is_utf_16 else ["utf-8", "cp1252"]:
+        with suppress(UnicodeDecodeError):
+            return data.decode(encoding), encoding
+    raise InputError(f'{path} is not UTF-8, UTF-16 or Windows-1252. Save it as "CSV UTF-8".')
 
 
 def _clean(text: str) -> str:
@@ -57,7 +54,7 @@ def read_text(path: Path, most_lines: limits.Limit | None = None) -> str:
             limits.TABLE_BYTES.check(size := size + len(piece))
             if most_lines:
                 most_lines.check((lines := lines + piece.count(b"\n")) - 1)
-    return _clean(str(_decode(path, b"".join(pieces))))
+    return _clean(_decode(path, b"".join(pieces))[0])
 
 
 def _spaced(line: str) -> str:
@@ -85,21 +82,50 @@ def _layout(lines: Sequence[str], wanted: Collection[str]) -> tuple[str, int, bo
     return delimiter, *headers.find_start(split(delimiter), wanted)
 
 
-def _shapes(path: Path, lines: Sequence[str], delimiter: str, first: int) -> tuple[Array, Array]:
-    """Each row's line and its count of cells, which pandas does not tell."""
-    if delimiter != " " and '"' not in "".join(lines):
-        widths = [line.count(delimiter) + 1 for line in lines]
-        return first + np.arange(len(lines)), np.array(widths)
+def _cells(
+    path: Path, lines: Sequence[str], delimiter: str, first: int
+) -> tuple[list[Array], Array, Array]:
+    """The columns, and each row's line and count of cells."""
     # Strict, or a stray quote would silently swallow the rows after it.
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    places, widths = [first], []
-    try:
+    ended = (f"{line}\n" for line in lines)
+    reader = csv.reader(ended, delimiter=delimiter, skipinitialspace=True, strict=True)
+    places, widths, widest = [first], [], 1
+
+    def rows() -> Iterator[list[str]]:
         for row in reader:
             widths.append(len(row))
             places.append(first + reader.line_num)
+            yield row
+
+    pieces, remaining = [], rows()
+    try:
+        while piece := list(islice(remaining, _ROWS_AT_ONCE)):
+            limits.CELLS.check(len(widths) * (widest := max(widest, *map(len, piece))))
+            # Most cells recur, and one copy of each takes far less memory.
+            columns = [list(map(sys.intern, cells)) for cells in zip_longest(*piece, fillvalue="")]
+            pieces.append(np.array(columns, object).reshape(-1, len(piece)))
     except csv.Error as error:
         raise InputError(f"{path}, line {places[-1]}: {error}. Look for a stray quote.") from None
-    return np.array(places[:-1]), np.array(widths)
+    grid = np.full((widest, len(widths)), "", object)
+    for start, columns_of_piece in zip(range(0, len(widths), _ROWS_AT_ONCE), pieces, strict=True):
+        grid[: len(columns_of_piece), start : start + _ROWS_AT_ONCE] = columns_of_piece
+    return list(grid), np.array(places[:-1]), np.array(widths)
+
+
+def _with_quotes_doubled(text: str, delimiter: str) -> str:
+    """PsychoPy puts quotes around a cell with a comma in it, but does not double those inside."""
+
+    def mended(match: re.Match[str]) -> str:
+        inner = match["bare"] or match["wrapped"]
+        if "\n" in inner and inner.count('"') % 2:  # a stray quote, and the rows that it swallows
+            return match[0]
+        return '"' + inner.replace('"', '""') + '"'
+
+    mark = re.escape(delimiter)
+    start, end = rf"(?<![^\n{mark}])", rf"(?={mark}(?! )|$)"  # in prose, a space follows a comma
+    bare = rf'(?P<bare>"[^"\n{mark}]*"[^\n{mark}]*[^"\n{mark}])'
+    cell = rf'{start}(?:{bare}|"(?P<wrapped>.{{0,5000}}?)"){end}'
+    return re.sub(cell, mended, text, flags=re.MULTILINE | re.DOTALL)
 
 
 def _has_row_names(first_cells: Array, first_line: str, delimiter: str) -> bool:
@@ -113,20 +139,25 @@ def _parse(path: Path, text: str, wanted: Collection[str]) -> tuple[Sheet, str]:
     limits.ROWS.check(len(lines) - 1)
     if not any(map(str.strip, lines)):
         raise InputError(f"{path} is empty.")
+    if lines[0].strip() == "*** Header Start ***":
+        raise InputError(
+            f"{path} is an E-Prime log, not a table. Open the run's .edat file in E-DataAid and "
+            "export it as tab-delimited text."
+        )
     delimiter, start, has_header = _layout(lines, wanted)
     lines = list(map(_spaced, lines[start:])) if delimiter == " " else lines[start:]
-    places, widths = _shapes(path, lines, delimiter, start + 1)
-    widest = max(widths.max(), 1)
-    limits.CELLS.check(len(widths) * widest)
-    body = BytesIO("\n".join([*lines, ""]).encode())
-    grid = pd.read_csv(body, sep=delimiter, names=range(widest), dtype=object, **_AS_WRITTEN)
-    cells = [grid[at].to_numpy() for at in grid]
+    try:
+        cells, places, widths = _cells(path, lines, delimiter, start + 1)
+    except InputError:
+        lines = _with_quotes_doubled("\n".join(lines), delimiter).split("\n")
+        cells, places, widths = _cells(path, lines, delimiter, start + 1)
+    widest = len(cells)
 
     titles = [column[0] for column in cells]
     width = max((at for at, title in enumerate(titles, 1) if title.strip()), default=1)
     titles = titles[:width] if has_header else headers.numbered(width := widths[0])
-    rows = ~headers.rows_like(cells, [""] * widest) & (np.arange(len(grid)) >= has_header)
-    extra = np.zeros(len(grid), bool)
+    rows = ~headers.rows_like(cells, [""] * widest) & (np.arange(len(widths)) >= has_header)
+    extra = np.zeros(len(widths), bool)
     if widest > width:
         extra = ~headers.rows_like(cells[width:], [""] * (widest - width))
     if extra.any() and (widths[rows] == width + 1).all() and widths[0] == width:
@@ -138,10 +169,12 @@ def _parse(path: Path, text: str, wanted: Collection[str]) -> tuple[Sheet, str]:
         raise InputError(
             f"{path}, line {places[at]}: {widths[at]} cells, but the "
             f"{'header' if has_header else 'first row'} has {width}. "
-            "Look for a cut-off line, a note, or a stray delimiter or quote."
+            "Look for a cut-off line, a note, or a stray delimiter or quote. If files with "
+            "different columns were joined, pass them one by one."
         )
     cells = [column[has_header:] for column in cells[: len(titles)]]
-    return headers.as_sheet(str(path), "line", titles, cells, places[has_header:]), delimiter
+    as_sheet = headers.below_header if has_header else headers.as_sheet
+    return as_sheet(str(path), "line", titles, cells, places[has_header:]), delimiter
 
 
 def read_delimited(path: Path, wanted: Collection[str]) -> Sheet:
@@ -158,8 +191,8 @@ def stream_delimited(
     if len(head) < _PIECE:
         yield read_delimited(path, wanted)
         return
-    match = _decode(path, head[: head.rfind(b"\n") + 1 + head.startswith(b"\xff\xfe")])
-    top = "\n".join(_clean(str(match)).split("\n", 1000)[:-1])
+    text, encoding = _decode(path, head[: head.rfind(b"\n") + 1 + head.startswith(b"\xff\xfe")])
+    top = "\n".join(_clean(text).split("\n", 1000)[:-1])
     sample, delimiter = _parse(path, top, wanted)
     titles = sample.titles
     floats = [at for at, title in enumerate(titles) if plain(title) in numeric]
@@ -174,14 +207,18 @@ def stream_delimited(
             file,
             sep=r"\s+" if delimiter == " " else delimiter,
             decimal="," if commas and delimiter != "," else ".",
-            encoding=match.encoding,
+            encoding=encoding,
             encoding_errors="backslashreplace",  # only the start was there to judge it by
             skiprows=first - 1,
             names=range(spare + 1),
             dtype={at: object for at in range(spare) if at not in floats},
             na_values={at: ["", "NaN", "nan", "NA"] for at in (*floats, spare)},
             chunksize=_CHUNK,
-            **_AS_WRITTEN,
+            header=None,
+            keep_default_na=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            low_memory=False,
         ) as chunks,
     ):
         for chunk in chunks:

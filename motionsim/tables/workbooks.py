@@ -1,78 +1,65 @@
 """Excel and OpenDocument workbooks."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile, is_zipfile
 
 import numpy as np
-import pandas as pd
+from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from motionsim._support import limits
+from motionsim.circular import Array
 from motionsim.tables import headers
-from motionsim.tables.cells import Sheet
+from motionsim.tables.cells import Sheet, fault
+from motionsim.tables.workbook_xml import Marks, read_marks
 
 
-def _openpyxl_rows(path: Path, data_only: bool) -> dict[str, list[Any]]:
-    from openpyxl import load_workbook
-
-    sheets: dict[str, list[Any]] = {}
-    with path.open("rb") as file:
-        for sheet in load_workbook(file, read_only=True, data_only=data_only).worksheets:
-            sheet.reset_dimensions()  # the size that a sheet states can be out of date
-            rows = sheets[sheet.title] = []
-            for row in sheet.iter_rows(values_only=True):
-                rows.append(row)
-                limits.ROWS.check(len(rows) - 1)
-    return sheets
+def _text(cell: Any) -> str:
+    if isinstance(cell, CellError):
+        problem = f'is "{cell.value}"; expected a value. Mend the formula'
+        return cell.value if cell.value == "#N/A" else fault(problem)  # NA() means "no value"
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
-def _xlsx(path: Path) -> dict[str, list[Any]]:
-    """Values, but the formula where none was computed, so that it cannot pass for a blank."""
-
-    def shown(value: object, formula: object) -> object:
-        return formula if value is None and '""' not in str(formula) else value
-
-    values = _openpyxl_rows(path, data_only=True)
-    if not any(None in row for rows in values.values() for row in rows):
-        return values
-    return {
-        name: [list(map(shown, *pair)) for pair in zip(values[name], formulas, strict=True)]
-        for name, formulas in _openpyxl_rows(path, data_only=False).items()
-    }
+def _grid(rows: list[list[Any]], marks: Marks) -> Array:
+    """The cells as text, with errors shown, and a merged cell's value on each of its rows."""
+    shape = np.max([(len(rows), len(rows[0]) if rows else 0), *np.add([*marks.faults], 1)], axis=0)
+    limits.ROWS.check(shape[0] - 1)
+    limits.CELLS.check(shape.prod())
+    grid = np.full(shape, "", object)
+    for at, row in enumerate(rows):
+        grid[at, : len(row)] = list(map(_text, row))
+    for place, text in marks.faults.items():
+        grid[place] = text
+    for (top, left), (bottom, _) in marks.merged:
+        if top < shape[0] and left < shape[1]:
+            grid[top : bottom + 1, left] = grid[top, left]
+    return grid
 
 
 def read_workbook(path: Path, wanted: Collection[str]) -> Iterator[Sheet]:
     """The table on each sheet that is not empty."""
+    marks: dict[str, Marks] = defaultdict(Marks)
     if is_zipfile(path):
         with ZipFile(path) as archive:
             limits.TABLE_BYTES.check(sum(part.file_size for part in archive.infolist()))
-    if path.suffix.lower() in (".xlsx", ".xlsm"):  # calamine would blank errors and formulas
-        sheets = _xlsx(path)
-    else:
-        read = pd.read_excel(
-            path, None, header=None, dtype=object, na_filter=False, engine="calamine"
-        )
-        sheets = {name: frame.to_numpy().tolist() for name, frame in read.items()}
-    for name, values in sheets.items():
-        rows = [["" if cell is None else str(cell) for cell in row] for row in values]
-        for row in rows:
-            while row and not row[-1]:  # formatting can reach the sheet's last column
-                row.pop()
-        limits.CELLS.check(len(rows) * max(map(len, rows), default=0))
-        places = [at for at, row in enumerate(rows, 1) if "".join(row).strip()]
-        if not (rows := [rows[at - 1] for at in places]):
-            continue
-        start, has_header = headers.find_start(rows[: headers.HEADER_WITHIN], wanted)
-        cells = [np.array(column, object) for column in zip_longest(*rows[start:], fillvalue="")]
-        titles = [column[0] for column in cells] if has_header else headers.numbered(len(cells))
-        sheet = headers.as_sheet(
-            f'{path}, sheet "{name}"' if len(sheets) > 1 else str(path),
-            "row",
-            titles,
-            [column[has_header:] for column in cells],
-            np.array(places[start + has_header :], int),
-        )
-        yield replace(sheet, name=name)
+            marks = read_marks(archive)
+    is_binary = path.suffix.lower() in (".xls", ".xlsb")
+    with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        listed = [about for about in book.sheets_metadata if about.typ == SheetTypeEnum.WorkSheet]
+        for about in listed:
+            worksheet = book.get_sheet_by_name(about.name, load_merged_cells=is_binary)
+            if is_binary:
+                marks[about.name].merged = worksheet.merged_cell_ranges or []
+            rows = worksheet.to_python(skip_empty_area=False, preserve_errors=True)
+            grid = _grid(rows, marks[about.name])
+            filled = np.flatnonzero([bool("".join(row).strip()) for row in grid])
+            if not len(filled):
+                continue
+            width = np.flatnonzero((grid != "").any(axis=0))[-1] + 1
+            source = f'{path}, sheet "{about.name}"' if len(listed) > 1 else str(path)
+            sheet = headers.from_grid(source, grid[filled, :width], filled + 1, wanted)
+            yield replace(sheet, name=about.name, hidden=about.visible != SheetVisibleEnum.Visible)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -13,9 +13,10 @@ from motionsim._support.errors import unknown
 from motionsim._support.settings import Settings, as_text
 from motionsim.circular import Array
 from motionsim.tables import Column
-from motionsim.tables.cells import level_label, number
+from motionsim.tables.cells import entries, last_entry, level_label, number, text_label
+from motionsim.tables.expressions import quoted
 from observers.trials.columns import stimulus_keys
-from observers.trials.rows import among, match_key
+from observers.trials.selection import among, match_key
 
 
 class Conventions(Settings):
@@ -38,24 +39,59 @@ class Conventions(Settings):
         return self.zero + (-degrees if self.clockwise else degrees)
 
 
-def _items(cell: str) -> list[str]:
-    """The entries of a list, as Python, NumPy or JavaScript prints one."""
-    listed = re.fullmatch(r"\s*\[([^][]*)\]\s*", cell)
-    inner = re.sub(r"np\.\w+\((.*?)\)", r"\1", listed[1]) if listed else ""
-    items = re.findall(r"""'[^']*'|"[^"]*"|[^\s,]+""", inner)
-    return [item.strip("'\"") for item in items] or [""] if listed else [cell]
+@dataclass(frozen=True)
+class Coding:
+    """All that the user has said about what a file's cells mean."""
+
+    conventions: Conventions
+    missing: Sequence[object]
+    choices: Mapping[Any, float | str]
+    options: int | None
+
+    @property
+    def may_have_codes(self) -> bool:
+        """False once the user has said that whatever looks like no response is a response."""
+        return "none" not in self.missing  # PsychoPy's None is a code like any other
+
+
+def as_written(column: Column) -> Column:
+    """The file's own cells behind an expression of one column, or else the column itself."""
+    if len(column.inputs) != 1:
+        return column
+    return replace(column.inputs[0], role=column.role, checked=column.checked)
+
+
+def is_coded(column: Column, missing: Sequence[object]) -> Array:
+    """Which cells hold one of these codes as the file writes them, before any expression."""
+    if not missing:
+        return np.zeros(len(column.cells), bool)
+    sources = [replace(c, cells=c.each(last_entry)) for c in column.inputs or [column]]
+    return np.any([among(source, missing) for source in sources], axis=0)
 
 
 def responses(column: Column, missing: Sequence[object]) -> Column:
     """The last of each list of clicks or keys, and a blank for each code in `missing`."""
     if "[" in "".join(column.cells):
-        sizes = column.each(lambda cell: len(_items(cell)), int)
+        sizes = column.each(lambda cell: len(entries(cell)), int)
         if column.role == "estimate" and (sizes[~column.blank] == 2).all():
             column.reject(sizes == 2, "an angle. Give a position as estimate_x and estimate_y")
-        column = replace(column, cells=column.each(lambda cell: _items(cell)[-1]))
+        column = replace(column, cells=column.each(last_entry))
     if missing:
-        column = replace(column, cells=np.where(among(column, missing), "", column.cells))
+        column = replace(column, cells=np.where(is_coded(column, missing), "", column.cells))
     return column
+
+
+def recipe(column: Column, expression: str) -> str:
+    """The option that reads a column through an expression, in which {} stands for it."""
+    return f"--column '{column.role}={expression.replace('{}', quoted(column))}'"
+
+
+def _number_inside(column: Column) -> str:
+    """The way out, if the cells are texts with a number inside."""
+    texts = column.cells[np.isinf(column.values)]
+    if len(texts) <= (~column.blank).sum() / 2 or not re.search(r"\d", texts[0]):
+        return ""
+    return f". For the number inside the text, pass {recipe(column, 'number({})')}"
 
 
 def whole_numbers(column: Column) -> Array:
@@ -68,19 +104,25 @@ def whole_numbers(column: Column) -> Array:
 
 def degrees(column: Column, units: str | None, is_response: bool = False) -> Array:
     """Angles in degrees, still from the file's own zero and in its own sense."""
-    or_none = ", or an empty cell for no response (name codes for that with --missing)"
-    values = column.numbers("a number" + or_none * is_response, may_be_blank=is_response)
+    or_none = ""
+    if is_response:
+        or_none = ", or an empty cell for no response (name codes for that with --missing)"
+    values = column.numbers(f"a number{or_none}{_number_inside(column)}", may_be_blank=is_response)
     given = np.where(column.checked, np.nan_to_num(values), 0)
     if units is None and np.abs(given).max(initial=0) <= 2 * np.pi + 0.05 and (given % 1).any():
         column.fail(
             int(np.argmax(given % 1 > 0)),
-            "looks like radians, since no value exceeds 2π. Pass --units radians, "
-            "or --units degrees if they are degrees",
+            "looks like radians, since no value exceeds 2π. Pass --units radians if every angle "
+            f"is, {recipe(column, 'degrees({})')} if only these are, or else --units degrees",
         )
     converted = np.degrees(values) if units == "radians" else values
+    too_far = np.abs(converted) > 720
+    rescale = ""
+    if too_far.mean() > 0.25:
+        expression = "radians({})" if units == "radians" else "{}/10"
+        rescale = f". For another unit, pass an expression such as {recipe(column, expression)}"
     column.reject(
-        np.abs(converted) > 720,
-        f"an angle in {units or 'degrees'} within two turns of zero" + or_none * is_response,
+        too_far, f"an angle in {units or 'degrees'} within two turns of zero{or_none}{rescale}"
     )
     return converted
 
@@ -91,6 +133,13 @@ def coherences(column: Column, written_as: str | None) -> Array:
     values = column.each(lambda cell: number(cell.rstrip().removesuffix("%")), float)
     if written_as == "labels" or not ((np.isfinite(values) | percent) & column.checked).any():
         return column.labels()
+    if (values < 0).any() and not ((values > 0) & np.isfinite(values)).any():
+        column.reject(
+            values < 0,
+            "some positive values too, since a negative one means the opposite direction. If "
+            f"these are logarithms, pass {recipe(column, '10**{}')}, or exp(…) for natural ones. "
+            f"If all motion was leftward, {recipe(column, 'abs({})')} --column direction=180",
+        )
     bare = np.where(np.isfinite(values) & ~percent & column.checked, np.abs(values), 0)
     if written_as == "percent" and bare.max() <= 1:  # a spreadsheet stores 6% as 0.06
         column.reject(
@@ -103,9 +152,14 @@ def coherences(column: Column, written_as: str | None) -> Array:
     column.reject(
         np.isfinite(values) & (np.abs(values) > 1) & ~percent,
         "a number from 0 to 1, or a percentage with its % sign. If the column holds percentages "
-        "pass --coherence-as percent, and if it only names conditions, --coherence-as labels",
+        f"pass --coherence-as percent, if thousandths {recipe(column, '{}/1000')}, and if it only "
+        "names conditions, --coherence-as labels",
     )
-    column.reject(~(np.abs(values) <= 1), "a number from 0 to 1, or a percentage")
+    column.reject(
+        np.isfinite(values) & (np.abs(values) > 1),
+        f"a percentage up to 100. For thousandths, pass {recipe(column, '{}/1000')} alone",
+    )
+    column.reject(~np.isfinite(values), "a number from 0 to 1, or a percentage")
     return values
 
 
@@ -122,10 +176,12 @@ def settings(column: Column) -> Array:
     """Values of the setting that is the column's role. An empty cell leaves it as it is."""
     column = replace(column, cells=column.each(lambda cell: level_label(cell).lower()))
     problems = column.each(lambda text: _setting_problem(column.role, text))
+    unset = (problems != "") & column.blank  # such as R's NA; "none" can be a setting's value
+    problems[unset] = ""
     if (bad := (problems != "") & column.checked).any():
         at = int(np.argmax(bad))
         column.fail(at, f"cannot be used: {problems[at].removesuffix('.')}")
-    return column.cells
+    return np.where(unset, "", column.cells)
 
 
 def _flat(changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -151,10 +207,16 @@ def settings_of_labels(column: Column, labels: Mapping[Any, Mapping[str, Any]]) 
             text = level_label(as_text(value)) if np.isscalar(value) else as_text(value)
             if problem := _setting_problem(key, text):
                 raise InputError(f"{place}.{name}: {problem}")
-            texts.setdefault(key, {})[match_key(name)] = text
+            texts.setdefault(key, {})[str(name)] = text
     column.reject(
         ~among(column, list(labels)),
         f"one of {', '.join(map(str, labels))}. Add [{place}.LABEL], or leave it out by --where",
     )
-    keys = column.each(match_key)
-    return {key: np.array([own.get(k, "") for k in keys], object) for key, own in texts.items()}
+    # A label's own text wins, so that 1.1 and 1.10 can stand for different things.
+    by_value = {match_key(name): str(name) for name in labels}
+    by_text = {text_label(str(name)): str(name) for name in labels}
+    names = column.each(lambda cell: by_text.get(text_label(cell)) or by_value.get(match_key(cell)))
+    return {
+        key: np.array([by_label.get(name, "") for name in names], object)
+        for key, by_label in texts.items()
+    }

@@ -12,7 +12,7 @@ from motionsim.tables import Column
 from motionsim.tables.cells import number, plain
 from observers.trials import cells
 from observers.trials.columns import is_option
-from observers.trials.rows import match_key
+from observers.trials.selection import match_key
 
 FEW = 12
 """The most directions that are taken for alternatives without being named as such."""
@@ -26,6 +26,8 @@ _SIDES: dict[object, int] = {
 }
 _TRUTH: dict[object, int] = dict.fromkeys((1, "true", "t", "yes", "y", "correct", "hit"), 1)
 _TRUTH |= dict.fromkeys((0, "false", "f", "no", "n", "incorrect", "wrong", "error", "miss"), 0)
+_FEWEST_MINUSES = 5
+"""With no 0 beside them, this many −1 are errors rather than a perfect run's missed trials."""
 _MAP_THEM = "Say what each label means with --choice LABEL=DEGREES"
 
 
@@ -123,13 +125,27 @@ class Labels:
         return chosen
 
 
-def correctness(column: Column) -> Array:
+def is_right(column: Column) -> Array:
+    """Which cells of a `correct` column say so."""
+    return column.each(lambda cell: _TRUTH.get(match_key(cell)) == 1, bool)
+
+
+def correctness(column: Column, notes: list[str]) -> Array:
     """1 for a correct choice, 0 for a wrong one, and NaN for no response."""
     correct = column.each(lambda cell: _TRUTH.get(match_key(cell), np.nan), float)
-    column.reject(
-        np.isnan(correct) & ~column.blank,
-        "1 or 0, true or false, or an empty cell for no response (name codes with --missing)",
-    )
+    minus, has_zeros = column.values == -1, (correct == 0).any()
+    if minus.sum() >= _FEWEST_MINUSES and not has_zeros:
+        notes.append("The column for correct has 1 and −1 but no 0, so −1 means wrong.")
+        correct[minus] = 0
+    if (unknown := np.isnan(correct) & ~column.blank).any():
+        right = "1" if np.isfinite(column.values).any() else '"LABEL"'
+        option = cells.recipe(column, "{}==" + right)
+        way_out = f"If {right} means right and all else wrong, pass {option}"
+        if has_zeros:
+            way_out = f"Name codes for no response with --missing. {way_out}"
+        if (column.values[unknown] > 0).all() and not {*column.values[unknown]} <= {2, np.inf}:
+            way_out += ". If it counts correct trials, name their total with --column count=NAME"
+        column.reject(unknown, f"1 or 0, true or false, or an empty cell. {way_out}")
     return correct
 
 
@@ -138,12 +154,12 @@ def from_correct(column: Column, parsed: Mapping[str, Array], period: int, count
 
     Of several wrong options, the first stands for them all.
     """
-    right, correct = parsed["direction"], correctness(column)
+    right, correct = parsed["direction"], parsed["correct"]
     if stated := [on_circle(parsed[name], period) for name in parsed if is_option(name)]:
-        is_right = np.array(stated) == on_circle(right, period)
-        fits = is_right[0] if len(stated) > 2 else is_right.any(axis=0)
+        is_direction = np.array(stated) == on_circle(right, period)
+        fits = is_direction[0] if len(stated) > 2 else is_direction.any(axis=0)
         column.reject(~fits, "the choice itself, since option_direction_1 is not the direction")
-        wrong = np.where(is_right[0], stated[1], stated[0])
+        wrong = np.where(is_direction[0], stated[1], stated[0])
         return np.select([correct == 1, correct == 0], [right, wrong], np.nan)
     if "boundary" in parsed:
         sides = _sides(right, parsed["boundary"], period)

@@ -1,13 +1,15 @@
 """Which column plays which role."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from difflib import get_close_matches
 
 from motionsim import DotField
 from motionsim._support.errors import InputError, unknown
 from motionsim.tables import Column, Sheet
 from motionsim.tables.cells import IDS, plain
+from motionsim.tables.expressions import Expression
 from motionsim.tables.structures import inside
 
 ROLES = {
@@ -24,12 +26,14 @@ ROLES = {
     "prior": ("prior_std",),
     "prior_mean": (),
     "experiment": ("experiment_id",),
+    "count": (),
 }
 """Each role, and the other names that need no mapping."""
 RESPONSES = ("estimate", "estimate_x", "estimate_y", "choice", "correct", "error")
 """The roles that can hold the response, with the most telling first."""
 OPTION = "option_direction_"
 """Followed by 1, 2 and so on: the columns that hold a choice trial's options."""
+_OPERATOR = re.compile(r"[-−+*/<>=!~^%&|≠≤≥]")
 
 
 def stimulus_keys() -> list[str]:
@@ -42,28 +46,118 @@ def is_option(name: str) -> bool:
     return bool(re.fullmatch(rf"{OPTION}\d+", name))
 
 
-def header_names(mapping: Mapping[str, str]) -> set[str]:
-    """The names by which a header is known. A number is a position, and any row may hold one."""
+def check_roles(mapping: Mapping[str, str]) -> None:
+    """Refuse a role that there is no such thing as."""
     for role in mapping.keys() - {*ROLES, *stimulus_keys()}:
         if role.startswith("dots."):
             raise unknown("setting", role, stimulus_keys())
         raise unknown("column role", role, ROLES)
-    names = [name for role in ROLES if role not in mapping for name in (role, *ROLES[role])]
-    return {plain(name) for name in (*names, *mapping.values()) if not name.isdigit()} - {""}
 
 
-def named(sheet: Sheet, name: str, kind: str = "column") -> Column:
-    """The column that a user means by a title, a position from 1, or `title.key` in JSON cells."""
-    exact = [column for column in sheet.columns if column.title == name]
-    found = exact[0] if len(exact) == 1 else sheet.find(name)
-    if not found and name.isdecimal() and 0 < int(name) <= len(sheet.columns):
-        found = sheet.columns[int(name) - 1]
+def header_names(mapping: Mapping[str, str]) -> set[str]:
+    """The names by which a header is known. A number is a position, and any row may hold one."""
+    unmapped = [role for role in ROLES if role not in (*mapping, "count")]
+    names = [name for role in unmapped for name in (role, *ROLES[role])]
+    names += [name for text in mapping.values() for name in names_in(text)]
+    return {plain(name) for name in names if not plain(name).isdigit()} - {""}
+
+
+def names_in(text: str) -> list[str]:
+    """The columns that a text may mean, as a name or as an expression."""
+    try:
+        return [text, *Expression(text).names]
+    except InputError:
+        return [text]
+
+
+def is_jspsych(sheet: Sheet) -> bool:
+    """Whether jsPsych wrote this table, with a row for every screen."""
+    return bool(sheet.find("trial_type") and sheet.find("trial_index"))
+
+
+def _by_name(sheet: Sheet, name: str, preferred: Sequence[Column]) -> Column | None:
+    """The column with this title or position from 1, or `title.key` in cells of JSON."""
+
+    def fits(column: Column | None) -> bool:  # `-angle` and `rt!` are not spellings of a name
+        return bool(column and {*_OPERATOR.findall(name)} <= {*column.title})
+
+    for column in preferred:
+        if plain(column.title) == plain(name) and fits(column):
+            return column
+    if len(exact := [column for column in sheet.columns if column.title == name]) == 1:
+        return exact[0]
+    if name.isdecimal() and len(name) < 9 and 0 < int(name) <= len(sheet.columns):
+        if not sheet.has_order:
+            raise InputError(
+                f"{sheet.source} does not say which column comes first, so column {name} is "
+                f"unknown. Use its name: {', '.join(sheet.titles)}."
+            )
+        return sheet.columns[int(name) - 1]
+    if not plain(name).isdigit() and fits(loose := sheet.find(name)):
+        return loose
     for outer in sheet.columns:
-        if not found and name.startswith(f"{outer.title}."):
-            found = inside(outer, name.removeprefix(f"{outer.title}."))
-    if not found:
-        raise InputError(f"{sheet.source}: {unknown(kind, name, filter(None, sheet.titles))}")
-    return found
+        if name.startswith(f"{outer.title}.") and (
+            part := inside(outer, name[len(outer.title) + 1 :])
+        ):
+            return part
+    return None
+
+
+def named(
+    sheet: Sheet, text: str, kind: str = "column", preferred: Sequence[Column] = ()
+) -> Column:
+    """The column that a user means by a name, a position or an expression.
+
+    Args:
+        sheet: The table.
+        text: What the user wrote.
+        kind: What errors call it.
+        preferred: Columns whose titles win over the table's own.
+    """
+    if column := _by_name(sheet, text, preferred):
+        return column
+
+    def required(name: str) -> Column:
+        if column := _by_name(sheet, name, preferred):
+            return column
+        raise InputError(
+            f"{sheet.source}: {unknown(kind, name, filter(None, sheet.titles))} In an expression, "
+            'text goes in "quotes", and a name with spaces in `backticks`.'
+        )
+
+    try:
+        expression = Expression(text)
+        inputs = list(map(required, expression.names))
+    except InputError:
+        if re.fullmatch(r"\w[\w .-]*(\(.*\))?", text):
+            with suppress(InputError):  # resp-angle, for resp_angle
+                return required(re.sub(r"(?<=[^\W\d])-(?=[^\W\d])", " ", text))
+        if re.fullmatch(r"[\w ]+", text):
+            return required(text)
+        raise
+    if not sheet.columns:
+        return required(text)
+    return expression.evaluate(inputs, sheet.columns[0])
+
+
+def _mapped(sheet: Sheet, mapping: Mapping[str, str]) -> dict[str, Column]:
+    """The column for each role that the user mapped, unless to None."""
+    roles = {}
+    for role, text in mapping.items():
+        column = named(sheet, text, f"column for {role},")
+        is_constant = column.title == text and not (column.inputs or _by_name(sheet, text, ()))
+        by_position = any(other.isdecimal() for other in mapping.values() if other != text)
+        if is_constant and text.lower() == "none":
+            continue
+        if is_constant and (
+            role in RESPONSES or (role == "direction" and by_position and text.isdecimal())
+        ):
+            raise InputError(
+                f"{sheet.source} has {len(sheet.columns)} columns, and {role} is {text}; expected "
+                "a column's name or position, or an expression that reads one."
+            )
+        roles[role] = column
+    return roles
 
 
 def _unmapped(sheet: Sheet, role: str) -> Column | None:
@@ -85,22 +179,25 @@ def _settings(sheet: Sheet) -> dict[str, Column]:
 
 def find_roles(sheet: Sheet, mapping: Mapping[str, str], has_labels: bool) -> dict[str, Column]:
     """Each role's column, with one kind of response: the mapped one, or else the most telling."""
-    found = {role: named(sheet, name, f"column for {role},") for role, name in mapping.items()}
+    found = _mapped(sheet, mapping)
+    absent_roles = mapping.keys() - found.keys()
     taken = [column.title for column in found.values()]
     free = Sheet(sheet.source, [column for column in sheet.columns if column.title not in taken])
-    found = _settings(free) | found
+    found = {key: c for key, c in _settings(free).items() if key not in absent_roles} | found
 
     def add(*roles: str) -> bool:
+        if absent_roles.intersection(roles):
+            return False
         columns = {role: found.get(role) or _unmapped(free, role) for role in roles}
         if all(columns.values()):
             found.update({role: column for role, column in columns.items() if column})
         return all(columns.values())
 
     for role in ROLES:
-        if role not in (*RESPONSES, "boundary"):
+        if role not in (*RESPONSES, "boundary", "count"):
             add(role)
     kinds = [("estimate",), ("estimate_x", "estimate_y"), ("choice",), ("correct",), ("error",)]
-    asked = [k for k in kinds if mapping.keys() & k or (has_labels and k == ("choice",))]
+    asked = [k for k in kinds if found.keys() & k or (has_labels and k == ("choice",))]
     if kinds[1] in asked:
         asked = [kinds[1]]
     kind = next((kind for kind in asked[:1] or kinds if add(*kind)), ())
@@ -129,7 +226,9 @@ def find_roles(sheet: Sheet, mapping: Mapping[str, str], has_labels: bool) -> di
 def no_column(sheet: Sheet, role: str) -> InputError:
     """The error for a role that no column plays."""
     listed = ", ".join(filter(None, sheet.titles)) or "(none)"
-    others = " For choices, name the column as choice or correct." * (role == "estimate")
+    others = f" For a number inside a text, --column '{role}=number(NAME)'."
+    if role == "estimate":
+        others = " For choices, name it as choice or correct, and any count of trials as count."
     return InputError(
         f"{sheet.source} has no column for the {role}. Its columns are: {listed}. "
         f"Name the right one with --column {role}=NAME.{others}"

@@ -9,6 +9,7 @@ from motionsim import InputError
 from motionsim.circular import Array
 from motionsim.tables import Column
 from motionsim.tables.cells import near_twin
+from motionsim.tables.expressions import quoted
 
 _CODES = (-1, -2, -9, -99)
 
@@ -34,6 +35,7 @@ def refuse_codes(column: Column, parsed: Mapping[str, Array], period: int) -> No
     """A code for "no response" that lies among the angles would be fitted as lapses."""
     usable = ~np.isnan(parsed["estimate"]) & column.checked
     estimate, written = parsed["estimate"], column.values
+    usable &= np.isfinite(written)
     agreement = np.cos((estimate - parsed["direction"]) * 2 * np.pi / period)
     exempt = (agreement > 1 - 1e-9) | (estimate == parsed.get("prior_mean", np.nan))
     subjects = pd.Series(parsed.get("subject", np.zeros(len(usable)))).where(usable)
@@ -56,7 +58,9 @@ def refuse_odd_errors(column: Column) -> None:
     given = column.values[~column.blank & column.checked]
     if len(given) >= 20 and given.min() >= 0 and 0 < given.max() <= 180:
         column.reject(
-            column.values > 0, "the estimate less the direction, but no error is negative"
+            column.values > 0,
+            "the estimate less the direction, but no error is negative. If 1 marks a wrong "
+            f"choice, pass --column 'correct={quoted(column)}==0'",
         )
 
 

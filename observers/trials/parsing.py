@@ -10,11 +10,16 @@ import pandas as pd
 from motionsim import InputError
 from motionsim.circular import Array
 from motionsim.tables import Column, Sheet
-from motionsim.tables.cells import label, plain, text_label
+from motionsim.tables.cells import plain
 from motionsim.tables.headers import numbered
-from observers.trials import cells, choices, doubts
-from observers.trials.columns import RESPONSES, ROLES, find_roles, is_option, named, no_column
-from observers.trials.rows import Pairing, among, pair_rows
+from observers.trials import cells, counts, timeouts
+from observers.trials.columns import RESPONSES, find_roles, is_option, named, names_in
+from observers.trials.meanings import read_values
+from observers.trials.rows import Pairing, pair_rows
+from observers.trials.selection import Condition, OneOf, Selector, selected
+
+_NUMERIC = {"coherence", "direction", "boundary", "prior_mean", "trial", "count", *RESPONSES}
+"""The roles in which two spellings of a number are never two things."""
 
 
 @dataclass(frozen=True)
@@ -22,12 +27,54 @@ class Request:
     """The arguments of `read_trials`."""
 
     columns: Mapping[str, str]
-    given: cells.Conventions
-    where: Mapping[str, Sequence[object]]
-    missing: Sequence[object]
-    choices: Mapping[Any, float | str]
+    coding: cells.Coding
+    where: Sequence[Condition]
     conditions: Mapping[str, Mapping[Any, Mapping[str, Any]]]
-    options: int | None
+
+    def mentions(self, title: str) -> bool:
+        """Whether any argument names this column."""
+        texts = [*self.columns.values(), *self.conditions]
+        texts += [name for condition in self.where for name in condition.names]
+        return plain(title) in {plain(name) for text in texts for name in names_in(text)}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A table, and the column for each of its roles."""
+
+    sheet: Sheet
+    request: Request
+    roles: dict[str, Column]
+
+    @classmethod
+    def of(cls, sheet: Sheet, request: Request) -> "Layout":
+        """Find the roles."""
+        roles = find_roles(sheet, request.columns, bool(request.coding.choices))
+        if not len(sheet):
+            raise InputError(f"{sheet.source} has a header but no trials.")
+        return cls(sheet, request, roles)
+
+    def counts_trials(self, name: str) -> bool:
+        """Whether this names the trial's number, in a file that has none."""
+        return plain(name) == "trial" and "trial" not in self.roles
+
+    def column(self, name: str) -> Column:
+        """The column that `where` or `conditions` means. A role wins over the file's title."""
+        if self.counts_trials(name):
+            numbers = np.array(numbered(len(self.sheet)), object)
+            return replace(self.sheet.columns[0], title="trial", cells=numbers)
+        by_role = [replace(column, title=role) for role, column in self.roles.items()]
+        return named(self.sheet, name, preferred=by_role)
+
+
+def spelt_as_in(layouts: Sequence[Layout], condition: Condition) -> Condition:
+    """A condition of `where`, with a list's values looked up in all of the files at once."""
+    if not isinstance(condition, OneOf):
+        return condition
+    columns = [layout.column(condition.name) for layout in layouts]
+    numeric = [c for role, c in layouts[0].roles.items() if role in _NUMERIC or "." in role]
+    is_label = not any(column.cells is columns[0].cells for column in numeric)
+    return condition.spelt_as_in(columns, is_label)
 
 
 @dataclass(frozen=True)
@@ -44,147 +91,102 @@ class Part:
     titles: dict[str, str]
     """The file's name for each role."""
     pairing: Pairing
-    selectors: dict[str, Column]
-    """The columns that `where` names."""
 
 
-def parse(sheet: Sheet, request: Request) -> Part:
+def _find_trials(
+    layout: Layout, roles: Mapping[str, Column], response: Column, where: Sequence[Condition]
+) -> tuple[Pairing, Array]:
+    """The rows of each trial, and which trials `where` keeps."""
+    selectors = [Selector(test, list(map(layout.column, test.names))) for test in where]
+    of_rows = [s for s in selectors if not any(map(layout.counts_trials, s.condition.names))]
+    pairing = pair_rows(layout.sheet, roles, response, of_rows)
+    if not (count := len(pairing.stimulus)):
+        raise InputError(f"{layout.sheet.source} has no row with a stimulus, and so no trials.")
+
+    def of_trials(column: Column) -> Column:
+        if layout.counts_trials(column.title):
+            return replace(pairing.cells(column), cells=column.cells[:count])
+        return pairing.cells(column)
+
+    return pairing, selected((selector.by(of_trials) for selector in selectors), count)
+
+
+def parse(layout: Layout, where: Sequence[Condition], notes: list[str]) -> Part:
     """Read every trial's cells. Those that `where` leaves out raise no errors."""
-    found = find_roles(sheet, request.columns, bool(request.choices))
-    if not len(sheet):
-        raise InputError(f"{sheet.source} has a header but no trials.")
-    roles = {role: replace(column, role=role) for role, column in found.items()}
+    sheet, request, missing = layout.sheet, layout.request, layout.request.coding.missing
+    roles = {role: replace(column, role=role) for role, column in layout.roles.items()}
     for role in roles.keys() & RESPONSES:
         is_axis = role in ("estimate_x", "estimate_y")  # a code must then be in both
-        roles[role] = cells.responses(roles[role], () if is_axis else request.missing)
-    response = next(roles[role] for role in RESPONSES if role in roles)
-
-    def column_for(name: str) -> Column:
-        by_role = (column for role, column in found.items() if plain(role) == plain(name))
-        return next(by_role, None) or named(sheet, name)
-
-    counted = [name for name in request.where if plain(name) == "trial" and "trial" not in roles]
-    selectors = {name: column_for(name) for name in request.where if name not in counted}
-    selection = [(column, request.where[name]) for name, column in selectors.items()]
-    pairing = pair_rows(sheet, roles, response, selection)
-    if not (count := len(pairing.stimulus)):
-        raise InputError(f"{sheet.source} has no row with a stimulus, and so no trials.")
-
-    first = pairing.cells(response)
-    numbers = replace(first, title="trial", cells=np.array(numbered(count), object))
-    kept = np.ones(count, bool)
-    for column, listed in selection:
-        kept &= among(pairing.cells(column), listed)
-    for name in counted:
-        selectors[name] = numbers
-        kept &= among(numbers, request.where[name])
+        roles[role] = cells.responses(roles[role], () if is_axis else missing)
+    kind = next(role for role in RESPONSES if role in roles)
+    pairing, kept = _find_trials(layout, roles, roles[kind], where)
 
     def per_trial(column: Column) -> Column:
         return replace(pairing.cells(column), checked=kept)
 
-    own = {role: per_trial(column) for role, column in roles.items()}
-    values = _values(sheet, own, request)
-    values |= {"kept": kept, "origin": first.origin, "place": first.places}
-    values["written"] = first.cells
-    values["others"] = _other_rows(sheet, roles.get("trial"), pairing)
+    trials = {role: per_trial(column) for role, column in roles.items()}
+    for column in trials.values():
+        column.refuse_faults()
+    used = {id(column) for column in layout.roles.values()}
+    extras = [per_trial(c) for c in sheet.columns if c.title and id(c) not in used]
+    conditions = {name: per_trial(layout.column(name)) for name in request.conditions}
+    # Trials that we saved have stated options, and have lost their timeouts already.
+    if request.coding.may_have_codes and not any(map(is_option, roles)):
+        missed = timeouts.unanswered(sheet, kind, trials, per_trial, notes)
+        for role in trials.keys() & RESPONSES:
+            trials[role] = replace(trials[role], cells=np.where(missed, "", trials[role].cells))
+    others = _other_rows(sheet, roles.get("trial"), pairing)
 
-    labels = {"file_trial": own["trial"].levels if "trial" in own else numbers.cells}
-    labels |= {"file_block": values["block"]} if "block" in own else {}
-    labels |= {role: values[role] for role in ("experiment", "session") if role in own}
-    labels |= {r: own[r].levels for r in ("choice", "correct", "boundary") if r in own}
-    labels |= {role: cells.settings(own[role]) for role in own if role.startswith("dots.")}
-    for name, meanings in request.conditions.items():
-        for key, texts in cells.settings_of_labels(per_trial(column_for(name)), meanings).items():
-            earlier = labels.get(key, texts)
-            if ((earlier != texts) & (earlier != "") & (texts != "") & kept).any():
+    if count := trials.pop("count", None):
+        rows, correct = counts.single_trials(count, trials[kind] if kind == "correct" else None)
+        kept, others = kept[rows], others[rows]
+        trials, conditions = (
+            {name: replace(column.take(rows), checked=kept) for name, column in group.items()}
+            for group in (trials, conditions)
+        )
+        trials |= {"correct": replace(correct, checked=kept)} if correct else {}
+        extras = [column.take(rows) for column in extras]
+        if not len(rows):
+            raise InputError(f"{sheet.source} has no trials, since every {count.title} is 0.")
+    elif "count" not in request.columns:
+        counts.refuse_unmapped(trials, extras)
+
+    response = trials[kind]
+    values = read_values(sheet, trials, request.coding, notes)
+    values |= {"kept": kept, "origin": response.origin, "place": response.places, "others": others}
+    values["written"] = cells.as_written(response).cells
+    values["tallied"] = count is not None and bool((count.values > 1).any())
+    titles = {role: column.title for role, column in layout.roles.items()}
+    labels = _labels(trials, values) | _settings(trials, conditions, request)
+    return Part(sheet.source, pd.DataFrame(values), labels, extras, titles, pairing)
+
+
+def _labels(trials: Mapping[str, Column], values: Mapping[str, Any]) -> dict[str, Array]:
+    counted = np.array(numbered(len(values["kept"])), object)
+    labels = {"file_trial": trials["trial"].levels if "trial" in trials else counted}
+    labels |= {"file_block": values["block"]} if "block" in trials else {}
+    labels |= {role: values[role] for role in ("experiment", "session") if role in trials}
+    return labels | {r: trials[r].levels for r in ("choice", "correct", "boundary") if r in trials}
+
+
+def _settings(
+    trials: Mapping[str, Column], conditions: Mapping[str, Column], request: Request
+) -> dict[str, Array]:
+    """Each trial's stimulus settings, from their own columns and from the labels of others."""
+    settings = {role: cells.settings(trials[role]) for role in trials if role.startswith("dots.")}
+    for name, column in conditions.items():
+        for key, texts in cells.settings_of_labels(column, request.conditions[name]).items():
+            earlier = settings.get(key, texts)
+            if ((earlier != texts) & (earlier != "") & (texts != "") & column.checked).any():
                 raise InputError(f"conditions.{name} and another column disagree about {key}.")
-            labels[key] = np.where(texts == "", earlier, texts)
-
-    used = {id(column) for column in found.values()}
-    extras = [pairing.cells(c) for c in sheet.columns if c.title and id(c) not in used]
-    titles = {role: column.title for role, column in found.items()}
-    return Part(sheet.source, pd.DataFrame(values), labels, extras, titles, pairing, selectors)
+            settings[key] = np.where(texts == "", earlier, texts)
+    return settings
 
 
-def _other_rows(sheet: Sheet, trial: Column | None, pairing: Pairing) -> Array | int:
+def _other_rows(sheet: Sheet, trial: Column | None, pairing: Pairing) -> Array:
     """jsPsych numbers every screen: before each trial, how many numbers went to other screens."""
     if trial and len(pairing.stimulus) < len(sheet):
         screens = pairing.joined or sheet.find("trial_type")
         if screens and not trial.blank.any() and (trial.cells[1:] != trial.cells[:-1]).all():
             return pairing.stimulus - np.arange(len(pairing.stimulus))
-    return 0
-
-
-def _values(sheet: Sheet, own: Mapping[str, Column], request: Request) -> dict[str, Any]:
-    given, values = request.given, {}
-    for role, column in own.items():
-        if role in ("prior_mean", "boundary") or is_option(role):
-            values[role] = given.standard(cells.degrees(column, given.units))
-        elif role == "coherence":
-            values[role] = cells.coherences(column, given.coherence_as)
-        elif role == "trial":
-            values[role] = cells.whole_numbers(column)
-        elif role in ROLES and role not in (*RESPONSES, "direction"):
-            values[role] = column.labels(label if role == "subject" else text_label)
-
-    meanings = choices.Labels(request.choices, given)
-    if "direction" not in own:
-        values["direction"] = np.full(len(next(iter(own.values())).cells), given.zero)
-    elif own.keys() & {"choice", "correct"}:
-        values["direction"] = meanings.directions(own["direction"], "boundary" in own)
-    else:
-        values["direction"] = given.standard(cells.degrees(own["direction"], given.units))
-    signed = False
-    if "coherence" in own and values["coherence"].dtype == float:
-        backward = np.signbit(values["coherence"]) & np.isfinite(values["coherence"])
-        backward &= (values["coherence"] != 0) | ("direction" not in own)
-        signed = bool(backward.any())
-        values["direction"] = values["direction"] + backward * given.circle / 2
-        values["coherence"] = np.abs(values["coherence"])
-    if not (signed or own.keys() & {"direction", "error", "correct"}):
-        raise no_column(sheet, "direction")
-    if "boundary" in own and "direction" not in own and not signed:
-        raise no_column(sheet, "direction")
-
-    if "choice" in own:
-        values["choice"] = chosen = meanings.choices(own["choice"], values)
-        values["estimate"] = choices.to_options(own["choice"], chosen, values, given.circle)
-        if "direction" not in own and not signed:
-            wrong = 1 - choices.correctness(own["correct"])
-            own["correct"].reject(np.isnan(wrong) & ~np.isnan(chosen), "1 or 0 beside a choice")
-            values["direction"] = chosen + wrong * given.circle / 2
-    elif "correct" in own:
-        stated = list(filter(is_option, values))
-        count = len(stated) or request.options or 2
-        if count > 2 or not (signed or "direction" in own):
-            values["only_correctness"] = True
-        if stated and "direction" not in own:
-            values["direction"] = values[stated[0]]
-        values["correct"] = True
-        values["estimate"] = choices.from_correct(own["correct"], values, given.circle, count)
-    elif "estimate_x" in own:
-        values["estimate"] = _pointing(own["estimate_x"], own["estimate_y"], request.missing)
-    else:
-        column = own.get("estimate") or own["error"]
-        estimate = given.standard(cells.degrees(column, given.units, is_response=True))
-        if "error" in own:
-            doubts.refuse_odd_errors(column)
-            if "direction" not in own:
-                values["direction"], values["error"] = np.zeros(len(estimate)), 0
-            estimate += values["direction"] - given.zero
-        values["estimate"] = estimate
-        if "none" not in map(plain, request.missing):
-            doubts.refuse_codes(column, values, given.circle)
-    return values
-
-
-def _pointing(across: Column, up: Column, missing: Sequence[object]) -> Array:
-    expected = "a number, or an empty cell for no response"
-    coded = np.zeros(len(across.cells), bool)
-    if missing:
-        coded = among(across, missing) & among(up, missing)
-    x, y = (
-        replace(axis, checked=axis.checked & ~coded).numbers(expected, may_be_blank=True)
-        for axis in (across, up)
-    )
-    return np.where((np.hypot(x, y) > 0) & ~coded, np.degrees(np.arctan2(y, x)), np.nan)
+    return np.zeros(len(pairing.stimulus), int)

@@ -1,8 +1,7 @@
 """From one or more sources to `Trials`."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import chain
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -12,14 +11,14 @@ from motionsim import InputError
 from motionsim._support import limits
 from motionsim._support.errors import unknown
 from motionsim.circular import Array, wrap
-from motionsim.tables.cells import label, plain
+from motionsim.tables.cells import plain
 from observers.trials import doubts
-from observers.trials.cells import Conventions
-from observers.trials.columns import OPTION, RESPONSES, ROLES, is_option
+from observers.trials.cells import Coding, Conventions
+from observers.trials.columns import OPTION, RESPONSES, ROLES, check_roles, is_option
 from observers.trials.options import MOST_OPTIONS, are_choices, find_options
 from observers.trials.order import number_blocks
-from observers.trials.parsing import Part, Request, parse
-from observers.trials.rows import among
+from observers.trials.parsing import Layout, Part, Request, parse, spelt_as_in
+from observers.trials.selection import Where, conditions_of, listed
 from observers.trials.sources import Source, trial_sheets
 from observers.trials.table import HISTORY, ONE_LEVEL, STANDARD, Trials
 
@@ -28,9 +27,9 @@ _MAY_DIFFER = {"trial", "only_correctness"}
 
 def read_trials(
     source: Source | Sequence[Source],
-    columns: Mapping[str, str | int] | None = None,
+    columns: Mapping[str, str | float | None] | None = None,
     *,
-    where: Mapping[str, Any] | None = None,
+    where: Where | None = None,
     missing: Any = (),
     choices: Mapping[Any, float | str] | None = None,
     conditions: Mapping[str, Mapping[Any, Mapping[str, Any]]] | None = None,
@@ -45,10 +44,13 @@ def read_trials(
 
     Args:
         source: A file or a DataFrame, or several.
-        columns: The name, or position from 1, of the column for a role such as `direction`, or
-            for a stimulus setting such as `dots.duration`.
-        where: For any column, the value or values, as the file has them, of the trials to keep.
-        missing: The code or codes that mean no response. "none" says that there are no codes.
+        columns: For a role such as `direction`, or a stimulus setting such as `dots.duration`, a
+            column's name, its position from 1, or an expression such as `coh / 1000`. None says
+            that the file has no such column.
+        where: The trials to keep: an expression such as `rt != -1`, a mapping from any column to
+            its value or values as the file has them, or a list of these that must all hold.
+        missing: The code or codes that mean no response. "none" says that there are no codes, and
+            that what other columns say of a response is to be ignored.
         choices: What each label of the `choice` column means: degrees in the file's convention,
             "left", "right", "up" or "down", or "cw" or "ccw" of the boundary.
         conditions: For a column, the stimulus settings that each of its labels stands for, as in
@@ -81,67 +83,55 @@ def read_trials(
         )
     request = Request(
         {role: str(name) for role, name in (columns or {}).items()},
-        given,
-        {str(name): _listed(values) for name, values in (where or {}).items()},
-        _listed(missing),
-        choices or {},
+        Coding(given, listed(missing), choices or {}, None if options is None else int(options)),
+        conditions_of(where),
         conditions or {},
-        None if options is None else int(options),
     )
+    check_roles(request.columns)
     sources = [source] if isinstance(source, Source) else list(source)
-    paths = [Path(each).resolve() for each in sources if not isinstance(each, pd.DataFrame)]
-    if not sources or len(set(paths)) < len(paths):
-        raise InputError("Expected one or more trial files, each named once.")
+    notes: list[str] = []
+    layouts, rows = [], 0
+    for sheet, sheet_request in trial_sheets(sources, request, notes):
+        limits.ROWS.check(rows := rows + len(sheet))
+        layouts.append(Layout.of(sheet, sheet_request))
+    selection = [spelt_as_in(layouts, condition) for condition in request.where]
 
     parts: list[Part] = []
-    notes: list[str] = []
-    for each in sources:
-        for sheet, own_request in trial_sheets(each, request, notes):
-            parts.append(parse(sheet, own_request))
-            limits.ROWS.check(sum(len(part.values) for part in parts))
-            if differing := ({*parts[0].values} ^ {*parts[-1].values}) - _MAY_DIFFER:
-                raise InputError(
-                    f"{sheet.source} and {parts[0].source} do not both have: "
-                    f"{', '.join(sorted(differing))}. Give every table the same columns."
-                )
-    _check_selection(parts, request)
-    return _assemble(parts, request, notes + _row_notes(parts))
-
-
-def _listed(values: Any) -> list[Any]:
-    if values is None:
-        return []
-    return (
-        list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
-    )
-
-
-def _check_selection(parts: Sequence[Part], request: Request) -> None:
-    """A value that no trial has is most likely a slip."""
-    for name, values in request.where.items():
-        columns = [part.selectors[name] for part in parts]
-        for value in values:
-            if not any(among(column, [value]).any() for column in columns):
-                present = dict.fromkeys(label(cell) for each in columns for cell in each.cells)
-                raise unknown(name, value, filter(None, present))
+    for layout in layouts:
+        parts.append(part := parse(layout, selection, notes))
+        limits.ROWS.check(sum(len(part.values) for part in parts))
+        if differing := ({*parts[0].values} ^ {*part.values}) - _MAY_DIFFER:
+            raise InputError(
+                f"{part.source} and {parts[0].source} do not both have: "
+                f"{', '.join(sorted(differing))}. Give every table the same columns."
+            )
     if not any(part.values["kept"].any() for part in parts):
         raise InputError("No trial meets every --where at once.")
+    return _assemble(parts, request.coding, [*dict.fromkeys(notes), *_row_notes(parts)])
 
 
 def _row_notes(parts: Sequence[Part]) -> list[str]:
     skipped = sum(part.pairing.skipped for part in parts)
     joined = sum(part.pairing.joined for part in parts)
-    return [
-        *[f"Skipped {skipped:,} row{'s' * (skipped != 1)} without a trial."] * bool(skipped),
-        *[f"Joined {joined:,} response row{'s' * (joined != 1)} to the stimulus row before."]
-        * bool(joined),
-    ]
+    left_out = sum((~part.values["kept"]).sum() for part in parts)
+    notes = []
+    if skipped:
+        notes.append(f"Skipped {_several(skipped, 'row')} without a trial.")
+    if joined:
+        notes.append(f"Joined {_several(joined, 'response row')} to the stimulus row before.")
+    if left_out:
+        notes.append(f"--where left out {_several(left_out, 'trial')}.")
+    return notes
+
+
+def _several(count: int, thing: str) -> str:
+    return f"1 {thing}" if count == 1 else f"{count:,} {thing}s"
 
 
 def _other_columns(parts: Sequence[Part]) -> pd.DataFrame:
     """Every column that passes through, with "" for the trials of a file that lacks it."""
     reserved = {plain(name) for name in (*ROLES, "file_trial", "file_block", "file_row")}
-    reserved -= {*map(plain, RESPONSES), "boundary"} - {"estimate"}
+    reserved -= {*map(plain, RESPONSES), "boundary", "count"} - {"estimate"}
     spelling: dict[str, str] = {}
     frames = []
     for part in parts:
@@ -157,9 +147,11 @@ def _other_columns(parts: Sequence[Part]) -> pd.DataFrame:
 
 
 def _mean_directions(table: pd.DataFrame, period: int) -> Array:
-    turns = table["direction"] * (2 * np.pi / period)
+    turns = table["direction"].mask(table["undirected"]) * (2 * np.pi / period)
     groups = [table["subject"], table["prior"]]
-    sin, cos = (part(turns).groupby(groups).transform("mean") for part in (np.sin, np.cos))
+    sin, cos = (
+        part(turns).groupby(groups).transform("mean").fillna(0) for part in (np.sin, np.cos)
+    )
     # Rounded, since the order of the rows reaches the last digits of a sum.
     return (np.arctan2(sin.round(12), cos.round(12)).to_numpy() * (period / 2 / np.pi)).round(9)
 
@@ -196,20 +188,20 @@ def _response_notes(kept: pd.DataFrame, roles: Collection[str]) -> list[str]:
     return []
 
 
-def _has_choices(kept: pd.DataFrame, request: Request, notes: list[str]) -> bool:
+def _has_choices(kept: pd.DataFrame, coding: Coding, notes: list[str]) -> bool:
     """Whether the responses are choices. Estimates are checked to be what they seem."""
     if {"choice", "correct"} & {*kept}:
         return True
     if "error" not in kept:
         angles = kept[["direction", "estimate"]]
         groups = chain([angles], (trials for _, trials in angles.groupby(kept["subject"])))
-        if any(are_choices(trials, request.given.circle) for trials in groups):
+        if any(are_choices(trials, coding.conventions.circle) for trials in groups):
             notes.append(
                 "The estimates take only the values of the directions, so they are choices."
             )
             return True
-        notes += doubts.check_estimates(kept, request.given.period)
-    if request.options:
+        notes += doubts.check_estimates(kept, coding.conventions.period)
+    if coding.options:
         raise InputError(
             "--options is for choices, but the responses are estimates. Leave it out, or name "
             "the column with --column choice=NAME or --column correct=NAME."
@@ -236,8 +228,8 @@ def _empty_settings(parts: Sequence[Part], table: pd.DataFrame) -> dict[str, lis
     }
 
 
-def _assemble(parts: Sequence[Part], request: Request, notes: list[str]) -> Trials:
-    period, frames = request.given.circle, []
+def _assemble(parts: Sequence[Part], coding: Coding, notes: list[str]) -> Trials:
+    period, frames = coding.conventions.circle, []
     for number, part in enumerate(parts):
         # Only numbered trials of a named block can go on in another file.
         file = -1 if {"trial", "block"} <= {*part.values} else number
@@ -264,24 +256,29 @@ def _assemble(parts: Sequence[Part], request: Request, notes: list[str]) -> Tria
     subject_notes = doubts.shared_ids(kept)
 
     notes += _response_notes(kept, parts[0].titles)
-    if _has_choices(kept, request, notes):
+    if _has_choices(kept, coding, notes):
         answered = table.dropna(subset=["direction", "estimate"])
-        options, inferred = find_options(answered, period, request.options)
+        options, inferred = find_options(answered, period, coding.options)
         kept = _with_options(kept, options, period)
         subject_notes |= inferred
+
+    if table["tallied"].any():
+        kept = kept.assign(block=table.groupby("subject").cumcount() + 1, trial=0)
+        notes.append("Counts have no order, so each trial is a block of its own.")
 
     others = _other_columns(parts).assign(file_row=lambda frame: frame.index)
     columns = [kept[[*STANDARD, *filter(is_option, kept)]], others.loc[kept.index]]
     whole = pd.concat(columns, axis=1).reset_index(drop=True)
+    removed = ~keep & ~table["tallied"].any() & table["subject"].isin(kept["subject"].unique())
     trials = Trials(
         whole,
         period,
         has_prior,
-        bool(named_blocks or table["block"].max() > 1),
+        bool(named_blocks or table["block"].max() > 1 or table["tallied"].any()),
         table["subject"][missing].value_counts().to_dict(),
         tuple(notes),
         has_directions="error" not in table,
-        removed=table.loc[~keep & table["subject"].isin(kept["subject"].unique()), HISTORY],
+        removed=table.loc[removed, HISTORY],
         titles={title: role for part in parts for role, title in part.titles.items()},
         file_length=len(others),
         only_correctness="only_correctness" in table,

@@ -3,29 +3,16 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from math import isfinite
 
 import numpy as np
 import pandas as pd
 
 from motionsim.circular import Array
 from motionsim.tables import Column, Sheet
-from motionsim.tables.cells import label, number
+from observers.trials.columns import is_jspsych
+from observers.trials.selection import Selector
 
 _TOTAL = re.compile(r"((.* )?totals?|sum|mean|average|avg|median)\W*", re.IGNORECASE)
-
-
-def match_key(cell: object) -> float | str:
-    """Equal for cells that a user would call the same: 6% and 0.06, or Old and old."""
-    text = label(str(cell))
-    value = number(text[:-1]) / 100 if text.endswith("%") else number(text)
-    return round(value, 7) if isfinite(value) and abs(value) < 1e15 else text.casefold()
-
-
-def among(column: Column, values: Sequence[object]) -> Array:
-    """Which cells are one of these values."""
-    keys = set(map(match_key, values))
-    return column.each(lambda cell: match_key(cell) in keys, bool)
 
 
 @dataclass(frozen=True)
@@ -51,6 +38,8 @@ class Pairing:
         """A cell for each trial: the stimulus row's, or the response row's if only it has one."""
         if not self.joined:
             return column.take(self.stimulus) if self.skipped else column
+        if column.title == "rt":  # jsPsych writes one for every screen
+            return column.take(self.response)
         later = column.blank[self.stimulus] & ~column.blank[self.response]
         return column.take(np.where(later, self.response, self.stimulus))
 
@@ -65,24 +54,26 @@ def pair_rows(
     sheet: Sheet,
     roles: Mapping[str, Column],
     response: Column,
-    selection: Sequence[tuple[Column, Sequence[object]]],
+    selection: Sequence[Selector],
 ) -> Pairing:
     """Find the trials. A response without a stimulus belongs to the stimulus row before it."""
     rows = np.arange(len(sheet))
     role = "direction" if "direction" in roles else "coherence"
     stimulus, answered = roles.get(role), ~response.blank
     wanted, unwanted = np.ones(len(rows), bool), np.zeros(len(rows), bool)
-    for column, values in selection:
-        wanted &= (matches := among(column, values))
-        unwanted |= ~matches & ~column.blank
+    for selector in selection:
+        wanted &= (matches := selector.verdicts().cells == "1")
+        unwanted |= ~matches & ~selector.is_silent
     for column in (roles.get("subject", sheet.columns[0]), sheet.columns[0]):
         _refuse_totals(column, answered & ~unwanted)
     shown = ~stimulus.blank if stimulus else np.ones(len(rows), bool)
+    if "coherence" in roles:  # dots with no coherence need no direction
+        shown |= (roles["coherence"].values == 0) | (roles["coherence"].cells == "0%")
     if (shown & answered).all():
         return Pairing(rows, rows, len(rows))
 
     # jsPsych puts every screen's key press in one column, and says which kind of screen it was.
-    screens = sheet.find("trial_type") if sheet.find("trial_index") else None
+    screens = sheet.find("trial_type") if is_jspsych(sheet) else None
     kinds = 2 * pd.factorize(screens.cells)[0] + unwanted if screens else np.zeros_like(rows)
     owner = np.maximum.accumulate(np.where(shown, rows, -1))
     replies = answered & ~shown & ~(unwanted & (wanted[owner] | (owner < 0)))

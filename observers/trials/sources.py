@@ -1,8 +1,9 @@
-"""Which tables of a source hold trials."""
+"""Which tables of the sources hold trials, and what the names of files and sheets add to them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from os.path import commonpath
 from pathlib import Path
 from typing import TypeAlias
 
@@ -15,18 +16,22 @@ from motionsim.tables.cells import plain
 from motionsim.tables.headers import likeness
 from motionsim.tables.structures import from_frame
 from observers.trials import mgl
-from observers.trials.columns import RESPONSES, ROLES, header_names
+from observers.trials.columns import RESPONSES, ROLES, header_names, names_in
 from observers.trials.parsing import Request
-from observers.trials.rows import match_key
+from observers.trials.selection import OneOf, match_key
 
 Source: TypeAlias = str | Path | pd.DataFrame
+_BIDS = {"sub": "subject", "ses": "session", "run": "block", "task": "task"}
 
 
 def _like_the_first(sheets: list[Sheet], request: Request) -> list[Sheet]:
     """Tables with the first one's columns, or nearly so, since a slip must not hide a subject."""
     first, wanted = sheets[0], header_names(request.columns)
-    roles = [(request.columns.get(role, role), *ROLES[role]) for role in ("direction", *RESPONSES)]
-    vital = {plain(name) for names in roles for name in names} & {*map(plain, first.titles)}
+    vital = {
+        plain(name)
+        for role in ("direction", *RESPONSES)
+        for name in (*names_in(request.columns.get(role, role)), *ROLES[role])
+    } & {*map(plain, first.titles)}
     enough = max(2, likeness(first.titles, wanted) - 1)
 
     def is_like(sheet: Sheet) -> bool:
@@ -37,41 +42,110 @@ def _like_the_first(sheets: list[Sheet], request: Request) -> list[Sheet]:
     return [first, *(sheet for sheet in sheets[1:] if len(sheet) and is_like(sheet))]
 
 
-def trial_sheets(
-    source: Source, request: Request, notes: list[str]
-) -> Iterator[tuple[Sheet, Request]]:
-    """Each table of trials, and how to read it. What was passed over is added to `notes`."""
-    wanted = header_names(request.columns)
-    if isinstance(source, pd.DataFrame):
-        yield from_frame(source), request
-        return
-    if mgl.is_run(path := Path(source)):
-        yield from_frame(mgl.read_run(path), str(path), "trial"), replace(request, columns={})
-        return
-    sheets = list(read_sheets(path, wanted))
-    named = not sheets[0].find("sheet")  # else the file has a column of that name
+def _with_constants(sheet: Sheet, constants: Mapping[str, str]) -> Sheet:
+    """The table with a column for each value, unless it has one of that name or role."""
+    added = [
+        replace(sheet.columns[0], title=title, cells=np.full(len(sheet), value, object))
+        for title, value in constants.items()
+        if sheet.columns and not sheet.find(title, *ROLES.get(title, ()))
+    ]
+    return replace(sheet, columns=[*sheet.columns, *added])
+
+
+def _sheets_of(path: Path, request: Request, notes: list[str]) -> list[Sheet]:
+    """A file's tables of trials. What was passed over is added to `notes`."""
+    sheets = list(read_sheets(path, header_names(request.columns), hidden=True))
     chosen = {
-        match_key(v) for key, own in request.where.items() if plain(key) == "sheet" for v in own
+        match_key(value)
+        for condition in request.where
+        if isinstance(condition, OneOf) and plain(condition.name) == "sheet"
+        for value in condition.values
     }
-    sheets = [sheet for sheet in sheets if named and match_key(sheet.name) in chosen] or sheets
+    has_own_column = sheets[0].find("sheet")
+    picked = [sheet for sheet in sheets if match_key(sheet.name) in chosen and not has_own_column]
+    if not picked and (hidden := ", ".join(sheet.name for sheet in sheets if sheet.hidden)):
+        notes.append(f"{path.name}: left out the hidden {hidden}. --where sheet=LIST can name it.")
+    sheets = picked or [sheet for sheet in sheets if not sheet.hidden] or sheets
     used = _like_the_first(sheets, request)
-    listed = ", ".join(sheet.name for sheet in used)
+    listed = ", ".join([sheet.name for sheet in used[:10]] + (["…"] if used[10:] else []))
 
     # Sheets are parts of one whole, but separate variables may be practice, or copies.
     is_structure = bool({".mat", ".json"} & {*map(str.lower, path.suffixes)})
-    variables = {re.sub(r"\(\d+\)", "", sheet.name) for sheet in used}
-    unlike = used[0].titles[0] == "1" and any(sheet.titles != used[0].titles for sheet in used)
+    variables = {re.sub(r"\([\d,]+\)", "", sheet.name) for sheet in used}
+    unlike = used[0].titles[:1] == ["1"] and any(sheet.titles != used[0].titles for sheet in used)
     if not chosen and (unlike or (is_structure and len(variables) > 1)):
         raise InputError(f"{path} has several tables: {listed}. Choose with --where sheet=LIST.")
-    if len(used) > 1 and not chosen:
+    if used[0].in_grid and not _has_subject(used[0], request):
+        raise InputError(
+            f"{path} has a grid of tables, whose rows and columns are the columns row and column. "
+            "Say what they stand for, as with --column subject=row --column coherence=column "
+            "--coherence-as labels. If all are one person's, pass --column subject=None. "
+            f"Its columns are: {', '.join(used[0].titles)}."
+        )
+    if len(used) > 1 and not chosen and not used[0].in_grid:
         notes.append(f"{path.name}: read {listed}. To choose, use --where sheet=LIST.")
     if not is_structure and (others := {s.name for s in sheets} - {s.name for s in used}):
         notes.append(f"{path.name}: found no trials on {', '.join(sorted(others))}.")
+    if request.mentions("sheet") or len(used) > 1:
+        return [_with_constants(sheet, {"sheet": sheet.name}) for sheet in used]
+    return used
 
-    asked = "sheet" in map(plain, (*request.where, *request.columns.values(), *request.conditions))
-    for sheet in used:
-        if named and (asked or len(used) > 1):
-            names = np.full(len(sheet), sheet.name, object)
-            column = replace(sheet.columns[0], title="sheet", cells=names)
-            sheet = replace(sheet, columns=[*sheet.columns, column])
-        yield sheet, request
+
+def _has_subject(sheet: Sheet, request: Request) -> bool:
+    return "subject" in request.columns or bool(sheet.find("subject", *ROLES["subject"]))
+
+
+def _file_names(sources: Sequence[Source]) -> list[str]:
+    """Each file's name, with its folders if names recur. A DataFrame has its place in the list."""
+    paths = {
+        at: Path(source).absolute()
+        for at, source in enumerate(sources)
+        if not isinstance(source, pd.DataFrame)
+    }
+    if not sources or len({path.resolve() for path in paths.values()}) < len(paths):
+        raise InputError("Expected one or more trial files, each named once.")
+    names = {at: path.name for at, path in paths.items()}
+    if len({*names.values()}) < len(names):
+        top = commonpath(list(paths.values()))
+        names = {at: path.relative_to(top).as_posix() for at, path in paths.items()}
+    return [names.get(at, str(at + 1)) for at in range(len(sources))]
+
+
+def _bids_entities(names: Sequence[str]) -> list[dict[str, str]]:
+    """The subject, session, run and task in names such as sub-01_ses-2_run-3_events.tsv."""
+    entities = []
+    for name in names:
+        pairs = dict(re.findall(r"(?:^|_)([a-z]+)-([A-Za-z0-9]+)(?=[_.])", Path(name).name))
+        entities.append({_BIDS[key]: pairs[key] for key in _BIDS if {key, "sub"} <= {*pairs}})
+    # BIDS leaves out the session or run of a subject who had only one.
+    optional = {role: "1" for role in ("session", "block") if any(role in e for e in entities)}
+    return [optional | given if given else {} for given in entities]
+
+
+def trial_sheets(
+    sources: Sequence[Source], request: Request, notes: list[str]
+) -> Iterator[tuple[Sheet, Request]]:
+    """Each table of trials, and how to read it. What was passed over is added to `notes`."""
+    names = _file_names(sources)
+    for source, name, entities in zip(sources, names, _bids_entities(names), strict=True):
+        if isinstance(source, pd.DataFrame):
+            sheets = [from_frame(source)]
+        elif mgl.is_run(path := Path(source)):
+            run = from_frame(mgl.read_run(path), str(path), "trial")
+            constants = {"file": name} if request.mentions("file") else {}
+            yield _with_constants(run, constants), replace(request, columns={})
+            continue
+        else:
+            sheets = _sheets_of(path, request, notes)
+        for sheet in sheets:
+            title = "trial_file" if sheet.find("file") else "file"  # that may name a movie
+            is_needed = request.mentions(title) or len(sources) > 1
+            sheet = _with_constants(sheet, (entities | {title: name}) if is_needed else entities)
+            if len(sources) > 1 and not _has_subject(sheet, request):
+                raise InputError(
+                    f"{sheet.source} is one of {len(sources)} files, and has no column for the "
+                    f"subject. If each file is one person's, pass --column subject={title}, or a "
+                    f"part of the name such as --column 'subject=word({title}, 1)'. If all are one "
+                    "person's, pass --column subject=None."
+                )
+            yield sheet, request

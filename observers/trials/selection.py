@@ -1,0 +1,127 @@
+"""Which trials `where` keeps."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from math import isfinite
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from motionsim import InputError
+from motionsim._support.errors import unknown
+from motionsim.circular import Array
+from motionsim.tables import Column
+from motionsim.tables.cells import label, number, text_label
+from motionsim.tables.expressions import Expression
+
+Where: TypeAlias = str | Mapping[str, Any] | Sequence[str | Mapping[str, Any]]
+
+
+def match_key(cell: object) -> float | str:
+    """Equal for cells that a user would call the same: 6% and 0.06, or Old and old."""
+    text = label(str(cell))
+    value = number(text[:-1]) / 100 if text.endswith("%") else number(text)
+    return round(value, 7) if isfinite(value) and abs(value) < 1e15 else text.casefold()
+
+
+def among(column: Column, values: Sequence[object]) -> Array:
+    """Which cells are one of these values."""
+    keys = set(map(match_key, values))
+    return column.each(lambda cell: match_key(cell) in keys, bool)
+
+
+def listed(values: Any) -> list[Any]:
+    """One value, several or None, as a list."""
+    if values is None:
+        return []
+    is_several = isinstance(values, Iterable) and not isinstance(values, str)
+    return list(values) if is_several else [values]
+
+
+@dataclass(frozen=True)
+class OneOf:
+    """COLUMN=LIST."""
+
+    name: str
+    values: Sequence[object]
+    spellings: frozenset[str] = frozenset()
+    """The cells that the values stand for, once `spelt_as_in` has seen the files."""
+
+    @property
+    def names(self) -> list[str]:
+        """The columns that it reads, as for an `Expression`."""
+        return [self.name]
+
+    def spelt_as_in(self, columns: Sequence[Column], is_label: bool) -> "OneOf":
+        """With the cells that each value means. Among labels, 1.1 is 1.10 only if none is 1.1."""
+        present = dict.fromkeys(cell for column in columns for cell in column.cells)
+        keys = {cell: match_key(cell) for cell in present}
+        spellings: set[str] = set()
+        for value in self.values:
+            key, text = match_key(value), text_label(str(value)).casefold()
+            if not (same := {cell for cell in present if keys[cell] == key}):  # likely a slip
+                raise unknown(self.name, value, filter(None, dict.fromkeys(map(label, present))))
+            exact = {cell for cell in same if text_label(cell).casefold() == text}
+            spellings |= exact if exact and is_label else same
+        return replace(self, spellings=frozenset(spellings))
+
+
+Condition: TypeAlias = OneOf | Expression
+
+
+def conditions_of(where: Where | None) -> list[Condition]:
+    """The conditions in `read_trials`'s `where`."""
+    conditions: list[Condition] = []
+    for given in [where] if isinstance(where, Mapping) else listed(where):
+        if isinstance(given, Mapping):
+            conditions += [OneOf(str(name), listed(values)) for name, values in given.items()]
+        elif pair := re.fullmatch(r"([^=<>!'\"]+)=([^=].*)?", str(given)):
+            values = [value.strip() for value in (pair[2] or "").split(",") if value.strip()]
+            if not values:
+                raise InputError(f'--where is "{given}"; expected COLUMN=LIST or an expression.')
+            conditions.append(OneOf(pair[1].strip(), values))
+        else:
+            conditions.append(Expression(str(given)))
+            if not conditions[-1].names:
+                raise InputError(
+                    f"--where is {given!r}, which names no column; expected a test such as rt > 0."
+                )
+    return conditions
+
+
+@dataclass(frozen=True)
+class Selector:
+    """A condition, and the columns that it reads in one table."""
+
+    condition: Condition
+    columns: list[Column]
+
+    def by(self, rows: Callable[[Column], Column]) -> "Selector":
+        """The same for some of the rows."""
+        return replace(self, columns=list(map(rows, self.columns)))
+
+    def verdicts(self) -> Column:
+        """1 on each row that meets the condition, and 0 on each that does not."""
+        first = self.columns[0]
+        if isinstance(self.condition, Expression):
+            verdicts = self.condition.evaluate(self.columns, first, selects=True)
+            return replace(verdicts, role="--where")
+        spellings = self.condition.spellings
+        return replace(first, cells=first.each(lambda cell: "1" if cell in spellings else "0"))
+
+    @property
+    def is_silent(self) -> Array:
+        """The rows on which all of its columns are empty, as on another kind of screen."""
+        return np.all([column.blank for column in self.columns], axis=0)
+
+
+def selected(selectors: Iterable[Selector], count: int) -> Array:
+    """Which of `count` trials meet every condition. One may fail where another rules it out."""
+    verdicts = [selector.verdicts() for selector in selectors]
+    kept = np.ones(count, bool)
+    for column in verdicts:
+        kept &= ~np.isin(column.cells, ["0", ""])
+    for column in verdicts:
+        replace(column, checked=kept).refuse_faults()
+    return kept

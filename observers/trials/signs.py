@@ -1,0 +1,44 @@
+"""What a coherence's sign says about the direction, and a coherence of zero that has none."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from motionsim.circular import Array
+from motionsim.tables import Column
+from motionsim.tables.expressions import quoted
+from observers.trials.choices import on_circle
+
+_BY_CHANCE = 10
+"""On fewer trials, signs that are independent of the directions may still seem to follow them."""
+
+
+def repeats_the_direction(column: Column, coherence: Array, direction: Array, period: int) -> bool:
+    """Whether the sign only says again what the direction does, rather than reversing it."""
+    moves = (np.abs(coherence) > 0) & ~np.isnan(direction)
+    negative = pd.Series(coherence[moves] < 0)
+    shares = negative.groupby(on_circle(direction[moves], period)).mean()
+    usual = shares > 0.5
+    if usual.nunique() < 2:
+        return False
+    contrary = np.zeros(len(moves), bool)
+    contrary[moves] = negative.to_numpy() != usual[on_circle(direction[moves], period)].to_numpy()
+    directions_recur = len(negative) >= max(_BY_CHANCE, 4 * len(shares))
+    if directions_recur and contrary.sum() <= len(negative) / 10:
+        column.reject(
+            contrary,
+            "the sign that this direction has on most trials. If the direction is the whole "
+            f"truth, pass --column 'coherence=abs({quoted(column)})'",
+        )
+        return True
+    in_two_arcs = (usual.to_numpy() != np.roll(usual, 1)).sum() == 2
+    one_axis = len({*on_circle(shares.index.to_numpy(), period // 2)}) == 1
+    return bool(not contrary.any() and in_two_arcs and (one_axis or len(negative) >= _BY_CHANCE))
+
+
+def with_stand_ins(values: Mapping[str, Array], undirected: Array) -> Array:
+    """The directions, with the subject's lowest wherever a coherence of zero has none."""
+    subject = values.get("subject", np.zeros(len(undirected)))
+    lowest = pd.Series(values["direction"]).groupby(subject).transform("min").fillna(0)
+    return np.where(undirected, lowest, values["direction"])
