@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from motionsim import DotField, Setup
+from motionsim.circular import difference
 from observers import Observer, fit, paper_design, read_trials, sweep
 from observers.report.findings import findings
 from observers.report.misfits import misfits, noiseless
@@ -104,6 +105,32 @@ def test_four_options_can_be_mirrored():
     table = choices(0.8, options=(0, 90, 180, 270))
     said = said_of(table.assign(choice=(90 - table["choice"]) % 360))
     assert "choices mirror" in said and offered_columns(said) == {"direction": "90-direction"}
+
+
+def coded(table, name, values):
+    return table.drop(columns=table.columns[1]).assign(**{name: values})
+
+
+SOUND, PICKED, FOUR = estimates(), choices(0.85), choices(0.8, options=(0, 90, 180, 270))
+
+
+@pytest.mark.parametrize(
+    ("table", "columns", "sound"),
+    [
+        (coded(SOUND, "the dial", 90 - SOUND["estimate"]), {"estimate": "the dial"}, SOUND),
+        (coded(SOUND, "dial", SOUND["estimate"] + 80), {"estimate": "dial+10"}, SOUND),
+        (coded(SOUND, "estimate", np.radians(SOUND["estimate"])), {}, SOUND),
+        (clicks((640, 400), up=-1), {}, SOUND),
+        (coded(PICKED, "choice", 180 - PICKED["choice"]), {}, PICKED),
+        (coded(FOUR, "choice", (FOUR["choice"] + 90) % 360), {}, FOUR),
+    ],
+)
+def test_the_offered_option_mends_the_trials(table, columns, sound):
+    reading = {"period": 360, "units": "degrees"}
+    offered = offered_columns(said_of(table, columns=columns, **reading))
+    mended, expected = read_trials(table, offered, **reading), read_trials(sound)
+    errors = [(t.table["estimate"] - t.table["direction"]).to_numpy() for t in (mended, expected)]
+    assert offered and np.abs(difference(*errors)).max() < 1e-4
 
 
 def test_hard_trials_do_not_hide_easy_ones():
