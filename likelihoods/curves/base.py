@@ -1,11 +1,12 @@
 """What every set of curves can do. Each operation answers many queries, as (query, bin)."""
 
 from collections.abc import Callable, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
+from likelihoods.curves.kernels import PRIORS_AT_ONCE
 from motionsim.circular import (
     BINS,
     COS,
@@ -15,8 +16,6 @@ from motionsim.circular import (
     kappa_from_resultant,
     mean_direction,
 )
-
-_FEW_PRIORS = 4  # as many as the kernels take at once
 
 Statistic = Callable[[Array], Array]
 """Maps posteriors (curve, bin) to directions in degrees."""
@@ -33,20 +32,25 @@ class Queries(NamedTuple):
     stimuli: Array
     directions: Array
 
-    def part(self, rows: slice) -> "Queries":
+    def part(self, rows: slice | Array) -> "Queries":
         """Some of the queries, without the priors that they do not use, if there are many."""
         log_priors, priors = self.log_priors, self.priors[rows]
-        if len(log_priors) > _FEW_PRIORS:
+        if len(log_priors) > PRIORS_AT_ONCE:
             used = np.bincount(priors, minlength=len(log_priors)) > 0
             log_priors, priors = log_priors[used], used.cumsum()[priors] - 1
         return Queries(log_priors, priors, self.stimuli[rows], self.directions[rows])
 
 
 Read = Callable[["Curves", Queries], Array]
+"""A read-out: it gives the distribution of the percept for each query, as (query, bin)."""
 
 
 class Curves:
-    """The likelihood curves that an observer meets, and how often each stimulus gives each."""
+    """The likelihood curves that an observer meets, and how often each stimulus gives each.
+
+    Ask through `answer`, which hands the read-out a set that has the methods from `peak` on. This
+    class itself serves read-outs that use only the prior.
+    """
 
     def answer(self, read: Read, queries: Queries) -> Array:
         """Apply a read-out. Sets that are made of others pass it on to them."""
@@ -87,27 +91,29 @@ def concentration(errors: Array) -> Array:
 
 
 class SeparateCurves(Curves):
-    """Sets that each serve the next few stimuli."""
+    """Several sets of curves, each of which serves the next few stimuli."""
 
     def __init__(self, sets: Sequence[Curves], sizes: Sequence[int] | None = None) -> None:
-        """`sizes` is how many each serves, if not one."""
+        """`sizes` is how many stimuli each set serves, if not one."""
         self.sets, self._sizes = sets, sizes or [1] * len(sets)
 
     def warped(self, directions: Array) -> Curves:
-        return SeparateCurves([each.warped(directions) for each in self.sets], self._sizes)
+        return SeparateCurves([curves.warped(directions) for curves in self.sets], self._sizes)
 
     def kappas(self) -> Array:
-        return np.concatenate([each.kappas() for each in self.sets])
+        return np.concatenate([curves.kappas() for curves in self.sets])
 
     def answer(self, read: Read, queries: Queries) -> Array:
-        firsts, found = [0, *accumulate(self._sizes)], []
-        spans = pairwise(queries.stimuli.searchsorted(firsts).tolist())
-        for curves, first, (start, stop) in zip(self.sets, firsts, spans, strict=False):
+        first_stimuli = [0, *accumulate(self._sizes)]
+        first_rows = queries.stimuli.searchsorted(first_stimuli).tolist()
+        masses = []
+        for index, curves in enumerate(self.sets):
+            start, stop = first_rows[index : index + 2]
             if start < stop:
-                log_priors, priors, stimuli, directions = queries.part(slice(start, stop))
-                own = Queries(log_priors, priors, stimuli - first, directions)
-                found.append(curves.answer(read, own))
-        return np.concatenate(found)
+                part = queries.part(slice(start, stop))
+                renumbered = part._replace(stimuli=part.stimuli - first_stimuli[index])
+                masses.append(curves.answer(read, renumbered))
+        return np.concatenate(masses)
 
 
 class FlatCurves(Curves):
@@ -132,14 +138,16 @@ class FlatCurves(Curves):
     def mean(self, queries: Queries) -> Array:
         # A prior that a half turn leaves unchanged has no mean.
         turned = np.roll(queries.log_priors, BINS // 2, axis=1)
-        return self._where(mean_direction, queries, (queries.log_priors != turned).any(axis=1))
+        has_mean = (queries.log_priors != turned).any(axis=1)
+        return self._of_priors(mean_direction, queries, has_mean)
 
     def sample(self, queries: Queries) -> Array:
         return np.exp(queries.log_priors)[queries.priors]
 
     def read(self, statistic: Statistic, queries: Queries) -> Array:
-        return self._where(statistic, queries, np.ptp(queries.log_priors, axis=1) > 0)
+        return self._of_priors(statistic, queries, np.ptp(queries.log_priors, axis=1) > 0)
 
-    def _where(self, statistic: Statistic, queries: Queries, defined: Array) -> Array:
+    def _of_priors(self, statistic: Statistic, queries: Queries, defined: Array) -> Array:
+        """Where a statistic of each query's prior lands: anywhere, unless it is `defined`."""
         masses = np.array([histogram(angle) for angle in statistic(np.exp(queries.log_priors))])
         return np.where(defined[:, None], masses, 1 / BINS)[queries.priors]

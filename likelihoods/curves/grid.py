@@ -1,157 +1,263 @@
-"""Curves for evidence that lies on a grid: one or more rings, each of 360 directions."""
+"""Curves for evidence that lies on a grid: one or more rings, each of 360 directions.
 
-from collections.abc import Callable
+A read-out takes two steps. It finds the percept for each piece of evidence under each prior
+(`kernels.py`), and then counts how often each query meets that evidence (`histograms.py`).
+"""
+
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
-from likelihoods.curves.base import Curves, Queries, Read, Statistic
-from likelihoods.curves.kernels import LANES, deposit, modes, padded_exp, resultants, share_jumps
-from likelihoods.curves.posteriors import draws, posteriors, sharpness, underflow
-from likelihoods.curves.smear import smear
-from motionsim.circular import BINS, DEGREES, Array, mirror, windows_of
+from likelihoods.curves.base import Curves, Queries, Statistic, concentration
+from likelihoods.curves.histograms import (
+    NEVER,
+    Meetings,
+    deposit,
+    rings_with_jumps,
+    share_jumps,
+    smear,
+)
+from likelihoods.curves.kernels import CurveTable, means, modes
+from likelihoods.curves.posteriors import draws, sharpness, statistics
+from motionsim.circular import BINS, DEGREES, Array, rotate, windows_of
 
-_NEGLIGIBLE = {False: 1e-9, True: 1e-6}  # a ring met this rarely is skipped, in a search or not
-_MATRICES_AT_ONCE = 4
-_ANGLES_AT_ONCE = 4_000  # rings × priors
-Angles = Callable[[Array, int, int, Array], Array]
-"""From rings' log curves, their stride, a count of evidence and the priors, to the percepts
-(prior, ring, evidence), mirrored. The curves and priors may have only every few bins."""
+# A query skips a ring that it meets this rarely.
+_NEGLIGIBLE, _NEGLIGIBLE_IN_SEARCH = 1e-9, 1e-6
+_ANGLES_AT_ONCE = 4_000  # rings × priors, which bounds the memory
+# How far a ring's percepts are spread, at most, in gaps between its neighbours. A mode that jumps
+# to another peak passes through none of the angles between, so it gets little more than half.
+_SPREAD_LIMIT, _SPREAD_LIMIT_OF_MODES = 1.5, 0.6
+# Dividing by each posterior's total leaves terms that are sharper than the curves, by this much.
+_NORMALISING_SHARPENS = 2.5
+
+
+class Subgrid(NamedTuple):
+    """The part of a ring's matrix of curves that a read-out needs."""
+
+    direction_step: int = 1
+    """Each curve is needed at every so many bins."""
+    evidence_step: int = 1
+    """There is a curve for every so many bins of the evidence."""
+    size: int = BINS
+    """Only this many of those curves are needed, from 0° on."""
+
+
+class Symmetry(NamedTuple):
+    """What can be done to the evidence that only does the same to the posterior."""
+
+    period: int = BINS
+    """It can be turned by this many bins."""
+    mirrors: bool = False
+    """Whether it can be reflected about 0°."""
+
+    def distinct(self, step: int) -> int:
+        """How many pieces of evidence, `step` bins apart, settle the percepts for all the rest."""
+        count = self.period // step
+        return count // 2 + 1 if self.mirrors else count
+
+    def complete(self, angles: Array, step: int) -> None:
+        """Fill in the rest of the angles (…, evidence) from the distinct ones at the start."""
+        known, count = self.distinct(step), self.period // step
+        angles[..., known:count] = self.period - angles[..., count - known : 0 : -1]
+        for start in range(count, angles.shape[-1], count):
+            angles[..., start : start + count] = angles[..., :count] + start * step
+
+
+def turned(patterns: Array, rows: Array, turns: Array, step: int = 1) -> Array:
+    """Some rows of `patterns` (pattern, bin), each turned by whole bins, at every `step`th bin."""
+    doubled = np.concatenate([patterns, patterns], axis=1)
+    return windows_of(np.ascontiguousarray(doubled))[..., ::step][rows, -turns % BINS]
 
 
 class GridCurves(Curves):
-    """The kernels read evidence e's curve at −θ as `flat[θ * stride + e]`, so they are given
-    mirrored priors, and return mirrored angles."""
-
-    stride: int
-    weights: Array
-    """(ring, pattern, bin): how often each evidence is met. Each pattern sums to 1."""
+    """The read-outs for any grid. A subclass supplies the `weights` and the `_table`."""
 
     coarse = False
     """Whether it only guides a search, and so may skip bins of the evidence."""
     continuous = False
     """Whether each ring stands for a range of lengths, out to its neighbours."""
+    _rings_at_once = 4
+    """How many rings go into one table. Whole matrices must be few, to stay in the cache."""
 
-    def _log_flats(self, rings: slice) -> Array:
+    @property
+    def weights(self) -> Array:
+        """(ring, pattern, bin): how often each piece of evidence is met. A pattern sums to 1."""
+        raise NotImplementedError
+
+    def _table(self, rings: Array, subgrid: Subgrid) -> CurveTable:
+        """The log curves on these rings."""
         raise NotImplementedError
 
     def _patterns(self, queries: Queries) -> tuple[Array, Array]:
         """Each query's pattern of weights, and the bins by which that is turned."""
-        raise NotImplementedError
+        return queries.stimuli, queries.directions
 
-    def _matrix(self, flat: Array, step: int = 1) -> Array:
-        """(evidence, θ), for every `step`th evidence."""
-        return windows_of(flat)[mirror(DEGREES) * self.stride, ::step].T
+    def _steps(self, curvature: float = 0, rough: bool = False, stretch: float = 1) -> Array:
+        """Each ring's `widest_step`, for a prior's `curvature` plus `stretch` times the ring's."""
+        return np.ones(len(self.weights), int)
 
-    @cached_property
-    def _shares(self) -> Array:
-        """(ring, pattern)."""
-        return self.weights.sum(axis=-1)
+    def _symmetry(self, log_priors: Array, step: int) -> Symmetry:
+        """What the curves and all of these priors have in common, on bins `step` apart."""
+        return Symmetry()
 
-    @cached_property
-    def _met(self) -> Array:
-        return self._shares > _NEGLIGIBLE[self.coarse]
+    def _log_matrix(self, ring: int, step: int = 1) -> Array:
+        """One ring's log curves (evidence, θ), for every `step`th bin of the evidence."""
+        table = self._table(np.array([ring]), Subgrid(1, step, BINS // step))
+        return table.values.reshape(BINS, -1).T
 
-    @property
-    def cells(self) -> Array:
-        """The weights to use when each ring is spread over the lengths that it stands for."""
-        return self.weights
-
-    def _mirrors(self, log_priors: Array) -> bool:
-        """Whether mirrored evidence gives mirrored posteriors."""
-        return False
-
-    def _meetings(self, queries: Queries) -> tuple[Array, Array]:
-        """The queries' patterns on each ring, or −1 where they never meet it, and their turns."""
-        patterns, turns = self._patterns(queries)
-        return np.where(self._met.take(patterns, axis=1), patterns, -1), turns
-
-    def answer(self, read: Read, queries: Queries) -> Array:
-        pieces = 1 + len(self.weights) * len(queries.log_priors) // _ANGLES_AT_ONCE
-        if pieces == 1:
-            return read(self, queries)
-        step = -(-len(queries.priors) // pieces)
-        starts = range(0, len(queries.priors), step)
-        return np.concatenate([read(self, queries.part(slice(s, s + step))) for s in starts])
-
-    def _count(
-        self, angles_of: Angles, queries: Queries, symmetric: bool, jumps: bool = False
-    ) -> Array:
-        """If `angles_of` is `symmetric`, it mirrors with the posterior, and may skip bins."""
-        (patterns, turns), priors = self._meetings(queries), queries.priors
-        masses, mirrored = np.zeros((len(priors), BINS)), mirror(queries.log_priors)
-        skips = self.coarse and symmetric
-        step = int(self._steps(sharpness(mirrored).max(), rough=True).min()) if skips else 1
-        bins, batch = BINS // step, len(patterns) if self.stride == 1 else _MATRICES_AT_ONCE
-        count = bins
-        if symmetric and self._mirrors(mirrored):  # a little past half, in whole vector registers
-            count = min((bins // 2 // LANES + 1) * LANES, bins)
-        angles, sparse = np.empty((len(patterns), len(mirrored), bins)), mirrored[:, ::step].copy()
-        for rings in (slice(start, start + batch) for start in range(0, len(patterns), batch)):
-            own, flats = angles[rings], self._log_flats(rings)
-            found = angles_of(*self._every(flats, step), count, sparse).swapaxes(0, 1)
-            np.negative(found, own[..., :count])
-            own[..., count:] = found[..., bins - count : 0 : -1]
-            if jumps:
-                met = priors, self.cells[rings], patterns[rings], turns
-                share_jumps(flats, self.stride, queries.log_priors, own, *met, masses)
-        if self.continuous and len(angles) > 1:
-            smear(angles, priors, self.cells, patterns, turns, priors.argsort(), jumps, masses)
-        else:
-            for ring, own in enumerate(angles):
-                deposit(own, priors, self.weights[ring], patterns[ring], turns, masses)
-        return masses
-
-    def _every(self, flats: Array, step: int) -> tuple[Array, int]:
-        """The curves on a circle of fewer bins, and their stride."""
-        if step == 1:
-            return flats, self.stride
-        if self.stride == 1:
-            return np.ascontiguousarray(flats[:, ::step]), 1
-        return flats.reshape(-1, BINS, BINS)[:, ::step, ::step].reshape(
-            len(flats), -1
-        ), BINS // step
+    def _matrix(self, ring: int, step: int) -> Array:
+        """The exponential of `_log_matrix`."""
+        return np.exp(self._log_matrix(ring, step))
 
     def peak(self, queries: Queries) -> Array:
-        return self.mode(
-            queries._replace(log_priors=np.zeros((1, BINS)), priors=0 * queries.priors)
-        )
+        flat = np.zeros((1, BINS))
+        return self.mode(queries._replace(log_priors=flat, priors=np.zeros_like(queries.priors)))
 
     def mode(self, queries: Queries) -> Array:
-        return self._count(modes, queries, True, jumps=True)
+        return self._by_few_priors(self._mode, queries)
 
     def mean(self, queries: Queries) -> Array:
-        def means(flats: Array, stride: int, count: int, priors: Array) -> Array:
-            skip = int(self._steps(sharpness(priors).max()).min()) if priors.shape[1] == BINS else 1
-            curves = padded_exp(flats), flats, skip * stride, count
-            y, x = resultants(*curves, priors[:, ::skip].copy(), underflow(flats))
-            return np.arctan2(y, x) * (180 / np.pi)
+        return self._by_few_priors(self._mean, queries)
 
-        return self._count(means, queries, True)
+    def read(self, statistic: Statistic, queries: Queries) -> Array:
+        return self._by_few_priors(partial(self._read, statistic), queries)
 
     def sample(self, queries: Queries) -> Array:
-        masses, (patterns, turns) = np.zeros((len(queries.priors), BINS)), self._meetings(queries)
-        steps = self._steps(stretch=1 if self.coarse else 2.5).tolist()  # normalising sharpens
-        for ring, (own, step) in enumerate(zip(patterns, steps, strict=True)):
-            if (rows := np.flatnonzero(own >= 0)).size:
-                (flat,) = self._log_flats(slice(ring, ring + 1))
-                turned = windows_of(np.concatenate([self.weights[ring]] * 2, axis=1))[..., ::step]
-                met = step * turned[own[rows], BINS - turns[rows]]
-                curves = self._matrix(np.exp(flat), step), partial(self._matrix, flat, step)
-                drawn = draws(*curves, queries.log_priors, queries.priors[rows], met)
-                adjacent = rows[-1] - rows[0] < len(rows)
-                masses[slice(rows[0], rows[-1] + 1) if adjacent else rows] += drawn
+        masses, meetings = np.zeros((len(queries.priors), BINS)), self._meetings(queries)
+        steps = self._steps(stretch=1 if self.coarse else _NORMALISING_SHARPENS)
+        for ring, step in enumerate(steps.tolist()):
+            rows = np.flatnonzero(meetings.patterns[ring] != NEVER)
+            if not rows.size:
+                continue
+            patterns, turns = meetings.patterns[ring, rows], meetings.turns[rows]
+            drawn = draws(
+                self._matrix(ring, step),
+                partial(self._log_matrix, ring, step),
+                queries.log_priors,
+                queries.priors[rows],
+                turned(step * self.weights[ring], patterns, turns, step),
+            )
+            if rows[-1] - rows[0] < len(rows):  # adding to a slice needs no copy
+                masses[rows[0] : rows[-1] + 1] += drawn
+            else:
+                masses[rows] += drawn
         masses *= 1 / masses.sum(axis=1, keepdims=True)
         return masses
 
-    def _steps(self, curvature: float = 0, rough: bool = False, stretch: float = 1) -> Array:
-        """Each ring's `widest_step` under a prior's curvature, with its own times `stretch`."""
-        return np.ones(len(self.weights), int)
+    def _by_few_priors(self, read: Callable[[Queries], Array], queries: Queries) -> Array:
+        """Apply a read-out to a few priors at a time, since it holds every angle for each."""
+        at_once = max(_ANGLES_AT_ONCE // len(self.weights), 1)
+        if len(queries.log_priors) <= at_once:
+            return read(queries)
+        masses, batches = np.empty((len(queries.priors), BINS)), queries.priors // at_once
+        for batch in np.unique(batches):
+            rows = np.flatnonzero(batches == batch)
+            masses[rows] = read(queries.part(rows))
+        return masses
 
-    def read(self, statistic: Statistic, queries: Queries) -> Array:
-        def angles(flats: Array, *_: object) -> Array:
-            matrices = map(self._matrix, flats)
-            found = [[statistic(posteriors(m, p)) for p in queries.log_priors] for m in matrices]
-            return -np.array(found, float).swapaxes(0, 1)
+    def _mode(self, queries: Queries) -> Array:
+        step = self._evidence_step(queries.log_priors)
+        angles = self._angles(modes, queries.log_priors, step, step)
+        meetings = self._meetings(queries)
+        masses = self._histograms(angles, meetings, _SPREAD_LIMIT_OF_MODES)
+        for rings in self._batches(rings_with_jumps(angles)):
+            table = self._table(rings, Subgrid())
+            share_jumps(table, rings, queries.log_priors, angles, self._cells, meetings, masses)
+        return masses
 
-        return self._count(angles, queries, False)
+    def _mean(self, queries: Queries) -> Array:
+        direction_step = evidence_step = self._evidence_step(queries.log_priors)
+        if evidence_step == 1:  # a sum over directions can skip bins even when it must be exact
+            direction_step = int(self._steps(sharpness(queries.log_priors).max()).min())
+        angles = self._angles(means, queries.log_priors, direction_step, evidence_step)
+        return self._histograms(angles, self._meetings(queries))
+
+    def _read(self, statistic: Statistic, queries: Queries) -> Array:
+        angles = np.empty((len(queries.log_priors), len(self.weights), BINS))
+        for ring in range(len(self.weights)):
+            log_curves = self._log_matrix(ring)
+            for prior, log_prior in enumerate(queries.log_priors):
+                angles[prior, ring] = statistics(statistic, log_curves, log_prior)
+        return self._histograms(angles, self._meetings(queries))
+
+    def _evidence_step(self, log_priors: Array) -> int:
+        """How many bins apart the evidence may be, for a mode or a mean under these priors."""
+        if not self.coarse:
+            return 1
+        return int(self._steps(sharpness(log_priors).max(), rough=True).min())
+
+    def _batches(self, rings: Array) -> Iterator[Array]:
+        for start in range(0, len(rings), self._rings_at_once):
+            yield rings[start : start + self._rings_at_once]
+
+    def _angles(
+        self,
+        kernel: Callable[[CurveTable, Array], Array],
+        log_priors: Array,
+        direction_step: int,
+        evidence_step: int,
+    ) -> Array:
+        """The percepts (prior, ring, evidence) that `modes` or `means` gives."""
+        symmetry = self._symmetry(log_priors, evidence_step)
+        subgrid = Subgrid(direction_step, evidence_step, symmetry.distinct(evidence_step))
+        sparse_priors = np.ascontiguousarray(log_priors[:, ::direction_step])
+        angles = np.empty((len(log_priors), len(self.weights), BINS // evidence_step))
+        for rings in self._batches(np.arange(len(self.weights))):
+            table = self._table(rings, subgrid)
+            angles[:, rings[0] : rings[-1] + 1, : subgrid.size] = kernel(table, sparse_priors)
+        symmetry.complete(angles, evidence_step)
+        return angles
+
+    def _histograms(self, angles: Array, meetings: Meetings, limit: float = _SPREAD_LIMIT) -> Array:
+        """The distributions (query, bin) of the percepts (prior, ring, evidence)."""
+        if self.continuous:
+            return smear(angles, self._cells, meetings, limit)
+        return deposit(angles, self.weights, meetings)
+
+    def _meetings(self, queries: Queries) -> Meetings:
+        patterns, turns = self._patterns(queries)
+        on_rings = np.where(self._is_met.take(patterns, axis=1), patterns, NEVER)
+        return Meetings(queries.priors, on_rings, turns)
+
+    @cached_property
+    def _shares(self) -> Array:
+        """(ring, pattern): how often the evidence lies on each ring."""
+        return self.weights.sum(axis=-1)
+
+    @cached_property
+    def _is_met(self) -> Array:
+        return self._shares > (_NEGLIGIBLE_IN_SEARCH if self.coarse else _NEGLIGIBLE)
+
+    @property
+    def _cells(self) -> Array:
+        """The weights to use when each ring is spread over the lengths that it stands for."""
+        return self.weights
+
+
+class MatrixCurves(GridCurves):
+    """L(θ) = p(e | θ) with e drawn from it, for evidence with no symmetry."""
+
+    def __init__(self, log_densities: Array) -> None:
+        """`log_densities` is (direction, evidence)."""
+        self._log_densities = log_densities
+
+    @cached_property
+    def weights(self) -> Array:
+        return np.exp(self._log_densities, order="C")[None]
+
+    def _table(self, rings: Array, subgrid: Subgrid) -> CurveTable:
+        matrix = self._log_densities[:: subgrid.direction_step, :: subgrid.evidence_step]
+        return CurveTable.of_matrices(matrix[None, :, : subgrid.size])
+
+    def _matrix(self, ring: int, step: int) -> Array:
+        return self.weights[0, :, ::step].T
+
+    def _patterns(self, queries: Queries) -> tuple[Array, Array]:
+        return queries.directions, np.zeros_like(queries.directions)
+
+    def kappas(self) -> Array:
+        zeros = np.zeros_like(DEGREES)
+        peaks = self.peak(Queries(np.zeros((1, BINS)), zeros, zeros, DEGREES))
+        return concentration(rotate(peaks, -DEGREES).mean(axis=0, keepdims=True))

@@ -1,29 +1,66 @@
 """Compiled loops that read a percept from every pairing of a prior and a likelihood curve.
 
-Curve `c` at the `b`th bin of the priors is `flat[b * stride + c]`. That describes both a matrix of
-curves and the shifts of one curve, and lets the loops run along `c` in vector registers.
+They work on `LANES` neighbouring curves at once, in the processor's vector registers, so they take
+the curves as a `CurveTable`. Indices are cast to `uint64` where that spares numba from checking
+for negative ones, which would keep it from vectorising.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy import uint64
 
-from motionsim._support.jit import kernel
+from likelihoods.curves.posteriors import underflow
+from motionsim._support.jit import inner_kernel, kernel
 from motionsim._support.lanes import filled, load, store
 from motionsim.circular import BINS, COS, SIN, Array
 
-LANES = 32  # curves at once
-_PLACES = 512  # a rank's lowest bits hold its bin
-_LEVELS = 4_000_000  # and the others its height, in up to this many steps over the curves' range
+LANES = 32
+"""How many curves the kernels take at once."""
+PRIORS_AT_ONCE = 4
+"""How many priors `modes` takes at once. Fewer would cost as much."""
+
+# A rank is a 32-bit integer, level × _PLACES + place. The level is a rounded height, and the place
+# counts down with the direction, so the greatest rank also says where the peak is.
+_PLACES = 512  # the first power of two above the number of bins
+_LEVELS = 4_000_000  # nearly as many as fit beside the place
+_ROUNDING = 1e-13  # log heights that differ by less are equal
+
 _LIFT = 2.0**100  # keeps products clear of subnormal numbers, which are slow
-_JUMP = 3.0  # degrees between neighbours' modes that mark separate peaks
+_LOG_PRECISION = 36  # a term this far below the greatest, in logs, cannot change a sum
+
+
+class CurveTable(NamedTuple):
+    """Log likelihood curves on some rings, laid out so that neighbouring curves are adjacent.
+
+    On a ring, curve `c` at the `d`th direction is `values[ring, starts[d] + c]`. The directions
+    are evenly spaced around the circle, from 0°.
+
+    For a matrix (direction, curve) that has been flattened, `starts` is 0, size, 2·size and so on.
+    Curves that are all shifts of one, L(θ) = curve(e − θ), need no matrix: `values` holds that
+    curve twice over, and `starts` is 360 − θ.
+    """
+
+    values: Array
+    starts: Array
+    size: int
+    """The number of curves on each ring."""
+
+    @classmethod
+    def of_matrices(cls, matrices: Array) -> "CurveTable":
+        """Lay out log curves that are given as (ring, direction, curve)."""
+        rings, directions, size = matrices.shape
+        values = np.ascontiguousarray(matrices).reshape(rings, -1)
+        return cls(values, size * np.arange(directions), size)
 
 
 @kernel
 def _extent(values: Array) -> tuple[float, float]:
+    """The least and the greatest of at least `LANES` values."""
     low = high = load(values, values.size - LANES, LANES)
-    for at in range(0, values.size - LANES, LANES):
-        some = load(values, at, LANES)
-        low, high = min(low, some), max(high, some)
+    for start in range(0, values.size - LANES, LANES):
+        block = load(values, start, LANES)
+        low, high = min(low, block), max(high, block)
     ends = np.empty(2 * LANES, values.dtype)
     store(ends, 0, low)
     store(ends, LANES, high)
@@ -34,230 +71,173 @@ def _extent(values: Array) -> tuple[float, float]:
 
 
 @kernel
-def modes(flats: Array, stride: int, count: int, log_priors: Array) -> Array:
-    """Posterior modes (prior, ring, curve) in degrees, for each ring's row of `flats`.
+def _rank_priors(log_priors: Array, scale: float, ranks: Array) -> None:
+    """Write the priors' ranks, which carry the places."""
+    for prior in range(len(log_priors)):
+        highest = _extent(log_priors[prior])[1]
+        for direction in range(log_priors.shape[1]):
+            level = (log_priors[prior, direction] - highest) * scale
+            level = max(level, -1.01 * _LEVELS)  # no curve can make up for so deep a trough
+            ranks[prior, direction] = np.int32(level) * _PLACES + (_PLACES - 1 - direction)
 
-    Heights are ranked as whole numbers that carry their bin, so that one addition and one maximum
-    find the peak. It is then placed from the exact heights, by a parabola.
+
+@inner_kernel
+def _highest_ranks(
+    ranks: Array, starts: Array, offset: int, prior_ranks: Array, first_prior: int, tops: Array
+) -> None:
+    """Write the greatest rank of each posterior, for `PRIORS_AT_ONCE` priors and `LANES` curves."""
+    a = b = c = d = filled(np.int32(-(2**31)), LANES)
+    for direction in range(len(starts)):
+        curves = load(ranks, starts[direction] + offset, LANES)
+        a = max(a, curves + prior_ranks[first_prior, direction])
+        b = max(b, curves + prior_ranks[first_prior + 1, direction])
+        c = max(c, curves + prior_ranks[first_prior + 2, direction])
+        d = max(d, curves + prior_ranks[first_prior + 3, direction])
+    for prior, top in enumerate((a, b, c, d)):
+        store(tops, prior * LANES, top)
+
+
+@inner_kernel
+def _place_peaks(
+    values: Array, starts: Array, first: int, log_prior: Array, tops: Array, angles: Array
+) -> None:
+    """Write the modes of the curves from `first`, by a parabola through their exact heights."""
+    directions = len(starts)
+    for lane in range(len(angles)):
+        curve, peak = first + lane, ~tops[lane] & (_PLACES - 1)
+        for _ in range(directions):  # rounding may have stopped just short of the top, so climb
+            before = uint64(peak - 1 if peak > 0 else directions - 1)
+            after = uint64(peak + 1 if peak + 1 < directions else 0)
+            height = log_prior[uint64(peak)] + values[uint64(starts[uint64(peak)] + curve)]
+            rise = height - log_prior[before] - values[uint64(starts[before] + curve)]
+            fall = height - log_prior[after] - values[uint64(starts[after] + curve)]
+            if not min(rise, fall) < -_ROUNDING:
+                break
+            peak = np.int64(before if rise < fall else after)
+        vertex = min(max((rise - fall) / (2 * (rise + fall) + 1e-300), -0.5), 0.5)
+        angles[lane] = (peak + vertex) * (BINS / directions)
+
+
+@kernel
+def modes(table: CurveTable, log_priors: Array) -> Array:
+    """Posterior modes (prior, ring, curve) in degrees, for log priors at the table's directions.
+
+    Heights are ranked as whole numbers that carry their direction, so that one addition and one
+    maximum find the peak. It is then placed between directions, from the exact heights.
     """
-    (rows, bins), pitch = log_priors.shape, 1 if stride == 1 else LANES
-    angles, scale = np.empty((rows, len(flats), count)), 0.0
-    ranks, tops = np.zeros((bins + 1) * LANES, np.int32), np.empty((4, LANES), np.int32)
-    lifts, falls = np.zeros((rows + 3, bins), np.int32), np.empty((3, LANES))
-    for ring in range(len(flats)):
-        flat = flats[ring]
-        least, most = _extent(flat)
+    (priors, directions), starts = log_priors.shape, table.starts
+    angles = np.empty((priors, len(table.values), table.size))
+    prior_ranks = np.zeros((priors + PRIORS_AT_ONCE - 1, directions), np.int32)
+    tops = np.empty((PRIORS_AT_ONCE, LANES), np.int32)
+    # A small table is ranked whole. A large one is ranked `LANES` curves at a time, so that the
+    # ranks stay in the processor's cache.
+    is_small = table.values.shape[1] <= directions * LANES
+    ranks = np.zeros((directions + 1) * LANES, np.int32)
+    rank_starts = starts if is_small else LANES * np.arange(directions)
+    scale = 0.0
+    for ring in range(len(table.values)):
+        values = table.values[ring]
+        least, most = _extent(values)
         depth = np.float64(most) - least + 1e-290
-        if not _LEVELS / 3 < scale * depth <= _LEVELS:
+        if not _LEVELS / 3 < scale * depth <= _LEVELS:  # otherwise the last ring's scale will do
             scale = _LEVELS / 1.5 / depth
-            for row in range(rows):
-                highest = _extent(log_priors[row])[1]
-                for at in range(bins):  # no curve can make up for a bin that is clipped
-                    level = max((log_priors[row, at] - highest) * scale, -1.01 * _LEVELS)
-                    lifts[row, at] = np.int32(level) * _PLACES + (_PLACES - 1 - at)
-        for first in range(0, count, LANES):
-            size = uint64(min(LANES, count - first))
-            for at in range(1 if stride == 1 else bins):
-                source, target = uint64(at * stride + first), uint64(at * pitch)
-                for curve in range(size + uint64(bins - 1) if stride == 1 else size):
-                    level = (flat[source + curve] - least) * scale
-                    ranks[target + curve] = np.int32(level) * _PLACES
-            for row in range(rows):
-                if row % 4 == 0:
-                    a = b = c = d = filled(np.int32(-(2**31)), LANES)
-                    for at in range(bins):
-                        some = load(ranks, at * pitch, LANES)
-                        a, b = max(a, some + lifts[row, at]), max(b, some + lifts[row + 1, at])
-                        c, d = max(c, some + lifts[row + 2, at]), max(d, some + lifts[row + 3, at])
-                    for place, best in enumerate((a, b, c, d)):
-                        store(tops, place * LANES, best)
-                for curve in range(size):
-                    at, column = ~tops[row % 4, curve] & (_PLACES - 1), first + np.int64(curve)
-                    for _ in range(bins):  # rounding may have stopped just short of the top
-                        before, after = at - 1 if at else bins - 1, at + 1 if at + 1 < bins else 0
-                        top = log_priors[row, uint64(at)] + flat[uint64(at * stride + column)]
-                        rise = top - log_priors[row, uint64(before)]
-                        rise -= flat[uint64(before * stride + column)]
-                        fall = top - log_priors[row, uint64(after)]
-                        fall -= flat[uint64(after * stride + column)]
-                        if not min(rise, fall) < -1e-13:
-                            break
-                        at = before if rise < fall else after
-                    falls[0, curve], falls[1, curve], falls[2, curve] = at, rise, fall
-                for curve in range(size):
-                    rise, fall = falls[1, curve], falls[2, curve]
-                    vertex = min(max((rise - fall) / (2 * (rise + fall) + 1e-300), -0.5), 0.5)
-                    angle = (falls[0, curve] + vertex) * (BINS / bins)
-                    angles[row, ring, uint64(first) + curve] = angle
+            _rank_priors(log_priors, scale, prior_ranks)
+        if is_small:
+            for index in range(len(values)):
+                ranks[index] = np.int32((values[index] - least) * scale) * _PLACES
+        for first in range(0, table.size, LANES):
+            stop = min(first + LANES, table.size)
+            if not is_small:
+                for direction in range(directions):
+                    source, target = uint64(starts[direction] + first), uint64(direction * LANES)
+                    for lane in range(uint64(stop - first)):
+                        level = (values[source + lane] - least) * scale
+                        ranks[target + lane] = np.int32(level) * _PLACES
+            offset = first if is_small else 0
+            for prior in range(priors):
+                if prior % PRIORS_AT_ONCE == 0:
+                    _highest_ranks(ranks, rank_starts, offset, prior_ranks, prior, tops)
+                top, block = tops[prior % PRIORS_AT_ONCE], angles[prior, ring, first:stop]
+                _place_peaks(values, starts, first, log_priors[prior], top, block)
     return angles
 
 
-def padded_exp(log_flats: Array) -> Array:
-    """The curves (ring, value) as `resultants` reads them."""
-    flats = np.empty((len(log_flats), log_flats.shape[1] + LANES), log_flats.dtype)
-    flats[:, -LANES:] = 0
-    np.exp(log_flats, out=flats[:, :-LANES])
-    return flats
+def padded_exp(log_values: Array) -> Array:
+    """The exponentials of a table's values, with room for a last block of `LANES` to overrun."""
+    values = np.empty((len(log_values), log_values.shape[1] + LANES), log_values.dtype)
+    values[:, -LANES:] = 0
+    np.exp(log_values, out=values[:, :-LANES])
+    return values
+
+
+@inner_kernel
+def _resultant_in_logs(
+    log_values: Array, starts: Array, curve: int, log_prior: Array
+) -> tuple[float, float]:
+    """The y and x of one resultant, for a curve and a prior so far apart that products vanish."""
+    step, top = BINS // len(starts), -np.inf
+    for direction in range(len(starts)):
+        top = max(top, log_prior[direction] + log_values[uint64(starts[direction] + curve)])
+    y = x = 0.0
+    for direction in range(len(starts)):
+        height = log_prior[direction] + log_values[uint64(starts[direction] + curve)] - top
+        if height > -_LOG_PRECISION:
+            mass = np.exp(height)
+            y, x = y + mass * SIN[direction * step], x + mass * COS[direction * step]
+    return y, x
 
 
 @kernel
-def resultants(
-    flats: Array, log_flats: Array, stride: int, count: int, log_priors: Array, underflow: float
-) -> Array:
-    """Posterior resultants as (y or x, prior, ring, curve), each at an arbitrary scale.
+def _resultants(
+    table: CurveTable, likelihoods: Array, log_priors: Array, smallest: float
+) -> tuple[Array, Array]:
+    """The y and x (prior, ring, curve) of the posteriors' resultants, each at an arbitrary scale.
 
-    `flats` are `padded_exp(log_flats)`.
+    Sums below `smallest` may have lost terms to underflow, so they are redone in logs.
     """
-    rows, bins = log_priors.shape
-    step = BINS // bins
-    sums = np.empty((2, rows, len(flats), count + -count % LANES), flats.dtype)
-    pulls, heights = np.empty((rows, bins, 2), flats.dtype), np.empty(bins)
-    for row in range(rows):
-        for at in range(bins):
-            mass = np.exp(log_priors[row, at]) * _LIFT
-            mass = mass if mass > underflow * _LIFT * 1e-12 else 0.0
-            pulls[row, at, 0], pulls[row, at, 1] = mass * SIN[at * step], mass * COS[at * step]
-    for ring in range(len(flats)):
-        flat, ys, xs = flats[ring], sums[0, :, ring], sums[1, :, ring]
-        for start in range(0, count, LANES):
-            for row in range(0, rows, 2):
-                other = min(row + 1, rows - 1)
-                y = x = other_y = other_x = load(flat, 0, LANES) * 0
-                for at in range(bins):
-                    some = load(flat, at * stride + start, LANES)
-                    y, x = y + some * pulls[row, at, 0], x + some * pulls[row, at, 1]
-                    other_y += some * pulls[other, at, 0]
-                    other_x += some * pulls[other, at, 1]
-                store(sums[0, row, ring], start, y)
-                store(sums[1, row, ring], start, x)
-                store(sums[0, other, ring], start, other_y)
-                store(sums[1, other, ring], start, other_x)
-        for row in range(rows):
-            for curve in range(uint64(count)):
-                if abs(xs[row, curve]) + abs(ys[row, curve]) >= underflow * _LIFT:
-                    continue
-                top = -np.inf  # sharp and far apart: use logs
-                for at in range(bins):
-                    heights[at] = log_priors[row, at] + log_flats[ring, at * stride + int(curve)]
-                    top = max(top, heights[at])
-                xs[row, curve] = ys[row, curve] = 0
-                for at in range(bins):
-                    if heights[at] > top - 36:
-                        mass = np.exp(heights[at] - top)
-                        xs[row, curve] += mass * COS[at * step]
-                        ys[row, curve] += mass * SIN[at * step]
-    return sums[..., :count]
+    (priors, directions), starts = log_priors.shape, table.starts
+    step = BINS // directions
+    shape = priors, len(likelihoods), table.size + -table.size % LANES
+    ys, xs = np.empty(shape, likelihoods.dtype), np.empty(shape, likelihoods.dtype)
+    sines = np.empty((priors, directions), likelihoods.dtype)  # each weighted by the prior
+    cosines = np.empty_like(sines)
+    for prior in range(priors):
+        for direction in range(directions):
+            mass = np.exp(log_priors[prior, direction])
+            mass = mass * _LIFT if mass > smallest * 1e-12 else 0.0
+            sines[prior, direction] = mass * SIN[direction * step]
+            cosines[prior, direction] = mass * COS[direction * step]
+    for ring in range(len(likelihoods)):
+        values = likelihoods[ring]
+        for first in range(0, table.size, LANES):
+            for prior in range(0, priors, 2):  # two priors share each load of the curves
+                other = min(prior + 1, priors - 1)
+                y = x = other_y = other_x = load(values, 0, LANES) * 0
+                for direction in range(directions):
+                    curves = load(values, starts[direction] + first, LANES)
+                    y += curves * sines[prior, direction]
+                    x += curves * cosines[prior, direction]
+                    other_y += curves * sines[other, direction]
+                    other_x += curves * cosines[other, direction]
+                store(ys[prior, ring], first, y)
+                store(xs[prior, ring], first, x)
+                store(ys[other, ring], first, other_y)
+                store(xs[other, ring], first, other_x)
+        for prior in range(priors):
+            for curve in range(table.size):
+                if abs(ys[prior, ring, curve]) + abs(xs[prior, ring, curve]) < smallest * _LIFT:
+                    ys[prior, ring, curve], xs[prior, ring, curve] = _resultant_in_logs(
+                        table.values[ring], starts, curve, log_priors[prior]
+                    )
+    return ys[..., : table.size], xs[..., : table.size]
 
 
-@kernel
-def warp(curve: Array, first: Array, taps: Array) -> Array:
-    """Row `b` is the curve turned by a fraction: Σ taps[t, b]·curve[e − first[b] − t]."""
-    doubled, flat = np.concatenate((curve, curve)), np.zeros(BINS * BINS)
-    for row in range(BINS):
-        for tap in range(len(taps)):
-            weight, start, to = (
-                taps[tap, row],
-                uint64((-first[row] - tap) % BINS),
-                uint64(row * BINS),
-            )
-            for at in range(uint64(BINS)):
-                flat[to + at] += weight * doubled[start + at]
-    return flat
+def means(table: CurveTable, log_priors: Array, likelihoods: Array | None = None) -> Array:
+    """Posterior means (prior, ring, curve) in degrees, for log priors at the table's directions.
 
-
-@kernel
-def _height(flat: Array, stride: int, prior: Array, curve: int, angle: float) -> float:
-    """A grid curve's log posterior between bins, by a parabola."""
-    at = int(np.floor(angle + 0.5))
-    offset = angle - at
-    low = prior[(at - 1) % BINS] + flat[(1 - at) % BINS * stride + curve]
-    mid = prior[at % BINS] + flat[-at % BINS * stride + curve]
-    high = prior[(at + 1) % BINS] + flat[(-1 - at) % BINS * stride + curve]
-    return mid + offset * (high - low) / 2 + offset * offset * (high + low - 2 * mid) / 2
-
-
-@kernel
-def _add(masses: Array, angle: float, mass: float) -> None:
-    lower = np.floor(angle)
-    masses[int(lower) % BINS] += mass * (1 - angle + lower)
-    masses[int(lower + 1) % BINS] += mass * (angle - lower)
-
-
-@kernel
-def share_jumps(
-    flats: Array, stride: int, log_priors: Array, angles: Array, priors: Array, weights: Array,
-    patterns: Array, turns: Array, masses: Array,
-) -> None:  # fmt: skip
-    """Where the mode jumps between two peaks, split that bin of evidence at the crossing.
-
-    Otherwise the bin would flip whole as parameters change, and the fit would be a staircase.
-    `flats`, `angles`, `weights` and `patterns` have an entry for each ring.
+    A caller who uses one table many times can pass `padded_exp(table.values)` as `likelihoods`.
     """
-    count = angles.shape[2]
-    step = BINS // count
-    for ring, which in np.ndindex(angles.shape[:2]):
-        flat, prior, own = flats[ring], log_priors[which], angles[ring, which]
-        for at in range(count):
-            here, there = own[at], own[at + 1 if at + 1 < count else 0]
-            gap = abs(there - here)
-            if not _JUMP * step < (gap - BINS if gap >= BINS else gap) < BINS - _JUMP * step:
-                continue
-            curve, following = at * step, (at + 1) * step % BINS
-            lead = _height(flat, stride, prior, curve, here)
-            lead -= _height(flat, stride, prior, curve, there)
-            lag = _height(flat, stride, prior, following, there)
-            lag -= _height(flat, stride, prior, following, here)
-            if not lead + lag > 0:
-                continue
-            crossing = min(max(lead / (lead + lag), 0.0), 1.0)
-            split = curve if crossing < 0.5 else following
-            for row in range(len(priors)):
-                if priors[row] == which and patterns[ring, row] >= 0:
-                    mass = step * weights[ring, patterns[ring, row], (split - turns[row]) % BINS]
-                    _add(masses[row], there, (0.5 - crossing) * mass)
-                    _add(masses[row], here, (crossing - 0.5) * mass)
-
-
-@kernel
-def deposit(
-    angles: Array, priors: Array, weights: Array, patterns: Array, turns: Array, masses: Array
-) -> None:
-    """Add weighted histograms to `masses`, each angle shared between its two neighbouring bins.
-
-    Row `r` counts `angles[priors[r]]` with `weights[patterns[r]]`, turned by `turns[r]` places.
-    """
-    count, prepared, doubled = weights.shape[1], -1, -1
-    lower, shares = np.empty(count, np.uint32), np.empty((count, 2))
-    pattern = np.empty(2 * count)
-    # What each bin keeps and what it passes to the next, in four copies. Neighbouring angles hit
-    # the same bins, and taking the copies in turn keeps additions from queueing.
-    parts = np.zeros((4, BINS, 2))
-    for row in range(len(priors)):
-        if patterns[row] < 0:
-            continue
-        if priors[row] != prepared:
-            prepared = priors[row]
-            for curve in range(count):
-                floor = np.floor(angles[prepared, curve])
-                share = angles[prepared, curve] - floor
-                shares[curve, 0], shares[curve, 1] = 1 - share, share
-                place = np.int32(floor - BINS * np.floor((floor + 0.5) * (1 / BINS)))
-                lower[curve] = 2 * (place + BINS * (curve % 4))
-        if patterns[row] != doubled:
-            doubled = patterns[row]
-            for curve in range(count):
-                pattern[curve] = pattern[curve + count] = weights[doubled, curve]
-        start = uint64(count - turns[row])
-        for curve in range(count):
-            part = load(shares, 2 * curve, 2) * pattern[start + uint64(curve)]
-            store(parts, lower[curve], load(parts, lower[curve], 2) + part)
-        for at in range(0, 2 * BINS, 16):
-            summed = load(parts, at, 16)
-            for copy in range(2 * BINS, 8 * BINS, 2 * BINS):
-                summed += load(parts, at + copy, 16)
-                store(parts, at + copy, filled(0.0, 16))
-            store(parts, at, summed)
-        masses[row, 0] += parts[0, 0, 0] + parts[0, -1, 1]
-        for at in range(BINS - 1):
-            masses[row, at + 1] += parts[0, at + 1, 0] + parts[0, at, 1]
-        parts[0] = 0
+    if likelihoods is None:
+        likelihoods = padded_exp(table.values)
+    y, x = _resultants(table, likelihoods, log_priors, underflow(likelihoods))
+    return np.multiply(np.arctan2(y, x), 180 / np.pi, dtype=float)

@@ -4,16 +4,32 @@ from collections.abc import Callable
 
 import numpy as np
 
+from motionsim import InputError
 from motionsim.circular import Array, log_normalise
 
-_STEPS = np.array([1, 2, 3, 4, 5, 6, 8, 9, 10])
+_STEPS = np.array([1, 2, 3, 4, 5, 6, 8, 9, 10])  # in bins; each divides the circle
+_ROUGH_STEPS = _STEPS[_STEPS <= 6]
+_NEGLIGIBLE_WEIGHT = 1e-30  # a curve met this rarely is not worth the slow sum in logs
 
 
 def posteriors(log_curves: Array, log_prior: Array) -> Array:
+    """Posterior masses (curve, bin), each summing to 1."""
     return np.exp(log_normalise(log_curves + log_prior))
 
 
+def statistics(statistic: Callable[[Array], Array], log_curves: Array, log_prior: Array) -> Array:
+    """The direction that a user's statistic reads from each curve's posterior."""
+    angles = np.asarray(statistic(posteriors(log_curves, log_prior)), float)
+    if not np.isfinite(angles).all():
+        raise InputError(
+            f"A read-out gave the direction {angles[~np.isfinite(angles)][0]}; expected a finite "
+            "one for every posterior. Check how it treats very sharp or very flat posteriors."
+        )
+    return angles
+
+
 def underflow(likelihoods: Array) -> float:
+    """The smallest sum that keeps 12 digits at this precision, though some terms underflow."""
     return float(np.finfo(likelihoods.dtype).tiny) * 1e12
 
 
@@ -21,19 +37,28 @@ def draws(
     likelihoods: Array,
     log_curves: Callable[[], Array],
     log_priors: Array,
-    which: Array,
+    priors: Array,
     weights: Array,
 ) -> Array:
-    """Σ weight × posterior over the curves, for each row of weights under its prior."""
-    priors = np.exp(log_priors)
-    totals = priors @ likelihoods.T
-    sound = totals > underflow(likelihoods)
-    masses = (weights * (sound / np.where(sound, totals, 1))[which]) @ likelihoods
-    masses *= priors[which]
-    if not sound.all():  # sharp and far apart: use logs
-        lost, logs = ~sound[which] & (weights > 1e-30), log_curves()
+    """Where a draw from the posterior lands: Σ weight × posterior over the curves, as (row, bin).
+
+    Args:
+        likelihoods: The curves, as (curve, bin).
+        log_curves: Gives their logarithms, which are needed only where products underflow.
+        log_priors: As (prior, bin).
+        priors: Which of those applies to each row.
+        weights: How often each row meets each curve, as (row, curve).
+    """
+    prior_masses = np.exp(log_priors)
+    totals = prior_masses @ likelihoods.T
+    vanished = totals <= underflow(likelihoods)
+    totals[vanished] = np.inf
+    masses = (weights * (1 / totals)[priors]) @ likelihoods
+    masses *= prior_masses[priors]
+    if vanished.any():  # these curves and priors are sharp and far apart
+        lost, logs = vanished[priors] & (weights > _NEGLIGIBLE_WEIGHT), log_curves()
         for row in np.flatnonzero(lost.any(axis=1)):
-            exact = posteriors(logs[lost[row]], log_priors[which[row]])
+            exact = posteriors(logs[lost[row]], log_priors[priors[row]])
             masses[row] += weights[row, lost[row]] @ exact
     return masses
 
@@ -50,5 +75,7 @@ def widest_step(curvature: Array | float, rough: bool = False) -> Array:
     A sum over every such bin is the full sum to 12 digits, as for any smooth periodic curve. A
     `rough` step, for placing peaks in a search, may be a whole deviation but no more than 6 bins.
     """
-    widest = (1 if rough else 0.8) / np.sqrt(curvature + 1e-9)
-    return _STEPS[_STEPS[1 : 6 if rough else None].searchsorted(widest)]
+    deviation = 1 / np.sqrt(curvature + 1e-9)
+    if rough:
+        return _ROUGH_STEPS[_ROUGH_STEPS[1:].searchsorted(deviation)]
+    return _STEPS[_STEPS[1:].searchsorted(0.8 * deviation)]

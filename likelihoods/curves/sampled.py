@@ -6,49 +6,36 @@ from functools import cached_property
 import numpy as np
 
 from likelihoods.curves.base import Curves, Queries, Statistic, concentration
-from likelihoods.curves.kernels import LANES, deposit, modes, padded_exp, resultants
-from likelihoods.curves.posteriors import draws, posteriors, sharpness, underflow, widest_step
-from motionsim.circular import BINS, Array, mirror, rotate
+from likelihoods.curves.histograms import count_angles
+from likelihoods.curves.kernels import LANES, PRIORS_AT_ONCE, CurveTable, means, modes, padded_exp
+from likelihoods.curves.posteriors import draws, sharpness, statistics, widest_step
+from motionsim.circular import BINS, DEGREES, Array, mirror, rotate
+
+_ANGLES_AT_ONCE = 240_000  # priors × samples, which bounds the memory
+_TILES_FOR_SHARPNESS = 3  # the curves are alike, so the sharpest of a hundred stands for them all
+
+ReadAtZero = Callable[[Array, int], Array]
+"""Maps log priors, and how many bins apart the directions may be, to percepts for motion at 0°."""
 
 
 class SampledCurves(Curves):
     """Equally likely curves for motion at 0°, each used with its mirror image."""
 
     def __init__(self, tiles: Array, samples: int, rough: bool = False) -> None:
-        """`tiles` holds log curves as (tile, bin, curve), each with its top at 0.
+        """`tiles` holds log curves as (tile, bin, `LANES`), each with its top at 0.
 
-        Only the first `samples` of them count. If `rough`, modes skip bins too.
+        Only the first `samples` of them count. If `rough`, modes skip bins, as means always do.
         """
         self.tiles, self._samples, self._rough = tiles, samples, rough
-        self._flats = tiles.reshape(len(tiles), -1)
 
     @property
     def log_curves(self) -> Array:
-        """(sample, bin)."""
+        """The curves as (sample, bin)."""
         return self.tiles.swapaxes(1, 2).reshape(-1, BINS)[: self._samples]
 
-    @cached_property
-    def _sharpness(self) -> float:
-        return sharpness(self.tiles[:3].swapaxes(1, 2)).max()
-
-    def _count(self, angles: Array, samples: int | None = None) -> Array:
-        """Histograms of the first few angles of each row."""
-        samples = samples or self._samples
-        rows, masses = np.arange(len(angles)), np.zeros((len(angles), BINS))
-        deposit(angles, rows, np.full((1, samples), 1 / samples), 0 * rows, 0 * rows, masses)
-        return masses
-
-    def _modes(self, log_priors: Array, step: int) -> Array:
-        angles = modes(self._flats, step * LANES, LANES, log_priors[:, ::step].copy())
-        return angles.reshape(len(angles), -1)
-
     def peak_directions(self) -> Array:
-        return self._modes(np.zeros((1, BINS)), 1)[0, : self._samples]
-
-    @cached_property
-    def _peaks(self) -> Array:
-        masses = self._count(self.peak_directions()[None])[0]
-        return (masses + mirror(masses)) / 2
+        """Where each sample's likelihood peaks, in degrees."""
+        return modes(self._table(1), np.zeros((1, BINS))).ravel()[: self._samples]
 
     def kappas(self) -> Array:
         return concentration(self._peaks[None])
@@ -56,53 +43,77 @@ class SampledCurves(Curves):
     def peak(self, queries: Queries) -> Array:
         return rotate(self._peaks, queries.directions)
 
-    def _turned(
-        self, masses_under: Callable[[Array, int], Array], queries: Queries, skip: bool = False
-    ) -> Array:
-        """Turn each prior so that the motion is at 0°, read out, and turn the percepts back."""
-        log_priors, priors, _, directions = queries
-        relative = rotate(log_priors[priors], -directions)
-        both = np.concatenate([relative, mirror(relative)])
-        steps = np.ones(len(both), int)
-        if skip:
-            curvatures = self._sharpness + sharpness(log_priors)
-            steps = np.tile(widest_step(curvatures, self._rough)[priors], 2)
-        # Under a symmetric prior, opposite offsets from its mean ask for the same work.
-        seen: dict[bytes, int] = {}
-        firsts = np.array([seen.setdefault(prior.tobytes(), row) for row, prior in enumerate(both)])
-        distinct, masses = np.array(list(seen.values())), np.empty_like(both)
-        batch = 4 * (1 + 60_000 // self._samples)
-        for step in set(steps.tolist()):
-            rows = distinct[steps[distinct] == step]
-            for some in np.split(rows, range(batch, rows.size, batch)):
-                masses[some] = masses_under(both[some], step)
-        plain, mirrored = masses[firsts].reshape(2, -1, BINS)
-        return rotate((plain + mirror(mirrored)) / 2, directions)
-
     def mode(self, queries: Queries) -> Array:
-        return self._turned(lambda *under: self._count(self._modes(*under)), queries, self._rough)
+        def at_zero(log_priors: Array, step: int) -> Array:
+            angles = modes(self._table(step), log_priors[:, ::step].copy())
+            return count_angles(angles.reshape(len(angles), -1), self._samples)
+
+        return self._from_zero(at_zero, queries, skips_bins=self._rough)
 
     def mean(self, queries: Queries) -> Array:
-        def masses_under(log_priors: Array, step: int) -> Array:
-            curves = linear, self._flats, step * LANES, LANES
-            sums = resultants(*curves, log_priors[:, ::step].copy(), underflow(linear))
-            y, x = sums.reshape(2, len(log_priors), -1)
-            return self._count(np.multiply(np.arctan2(y, x), 180 / np.pi, dtype=float))
+        likelihoods = padded_exp(self._table(1).values)
 
-        linear = padded_exp(self._flats)
-        return self._turned(masses_under, queries, skip=True)
+        def at_zero(log_priors: Array, step: int) -> Array:
+            angles = means(self._table(step), log_priors[:, ::step].copy(), likelihoods)
+            return count_angles(angles.reshape(len(angles), -1), self._samples)
+
+        return self._from_zero(at_zero, queries, skips_bins=True)
 
     def sample(self, queries: Queries) -> Array:
-        def masses_under(log_priors: Array, step: int) -> Array:
-            weights = np.full((len(log_priors), self._samples), 1 / self._samples)
-            return draws(linear, lambda: logs, log_priors, np.arange(len(weights)), weights)
+        log_curves = self.log_curves
+        likelihoods = np.exp(log_curves, dtype=float)
 
-        linear = np.exp(logs := self.log_curves, dtype=float)
-        return self._turned(masses_under, queries)
+        def at_zero(log_priors: Array, step: int) -> Array:
+            rows = np.arange(len(log_priors))
+            weights = np.full((len(rows), self._samples), 1 / self._samples)
+            return draws(likelihoods, lambda: log_curves, log_priors, rows, weights)
+
+        return self._from_zero(at_zero, queries, skips_bins=False)
 
     def read(self, statistic: Statistic, queries: Queries) -> Array:
         # A user's statistic need not turn or reflect with the display, so the curves are moved.
         both = np.vstack([self.log_curves, mirror(self.log_curves)])
-        pairs = zip(queries.log_priors[queries.priors], queries.directions, strict=True)
-        angles = [statistic(posteriors(np.roll(both, by, axis=1), prior)) for prior, by in pairs]
-        return self._count(np.array(angles, float), len(both))
+        angles = [
+            statistics(statistic, np.roll(both, direction, axis=1), queries.log_priors[prior])
+            for prior, direction in zip(queries.priors, queries.directions, strict=True)
+        ]
+        return count_angles(np.array(angles), len(both))
+
+    def _table(self, step: int) -> CurveTable:
+        """The curves at every `step`th bin. The kernels take each tile as a ring."""
+        return CurveTable(self.tiles.reshape(len(self.tiles), -1), LANES * DEGREES[::step], LANES)
+
+    @cached_property
+    def _sharpness(self) -> float:
+        return sharpness(self.tiles[:_TILES_FOR_SHARPNESS].swapaxes(1, 2)).max()
+
+    @cached_property
+    def _peaks(self) -> Array:
+        (masses,) = count_angles(self.peak_directions()[None], self._samples)
+        return (masses + mirror(masses)) / 2
+
+    def _from_zero(self, at_zero: ReadAtZero, queries: Queries, skips_bins: bool) -> Array:
+        """Turn each prior so that the motion is at 0°, read out, and turn the percepts back.
+
+        The curves' mirror images are covered by reading under the mirrored priors too.
+        """
+        relative = rotate(queries.log_priors[queries.priors], -queries.directions)
+        log_priors = np.concatenate([relative, mirror(relative)])
+        steps = np.ones(len(log_priors), int)
+        if skips_bins:
+            curvatures = self._sharpness + sharpness(queries.log_priors)
+            steps = np.tile(widest_step(curvatures, self._rough)[queries.priors], 2)
+
+        # Under a symmetric prior, opposite offsets from its mean ask for the same work.
+        first_rows: dict[bytes, int] = {}
+        twins = [first_rows.setdefault(prior.tobytes(), i) for i, prior in enumerate(log_priors)]
+        distinct = np.array(list(first_rows.values()))
+
+        masses = np.empty_like(log_priors)
+        at_once = PRIORS_AT_ONCE * (1 + _ANGLES_AT_ONCE // (PRIORS_AT_ONCE * self._samples))
+        for step in set(steps.tolist()):
+            alike = distinct[steps[distinct] == step]
+            for rows in np.split(alike, range(at_once, alike.size, at_once)):
+                masses[rows] = at_zero(log_priors[rows], step)
+        plain, mirrored = masses[twins].reshape(2, -1, BINS)
+        return rotate((plain + mirror(mirrored)) / 2, queries.directions)

@@ -1,116 +1,125 @@
 """Curves for trials whose own dots are known, so that only the observer's noise is left."""
 
 import math
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from likelihoods.curves.base import Curves, Queries, Read
-from likelihoods.curves.shifts import ShiftedCurves
+from likelihoods.curves.shifts import RingCurves, Rings, Warp, WarpedCurves
 from motionsim._support.jit import kernel
 from motionsim.circular import BINS, COS, SIN, Array
 
-_AT_ONCE = 128
+_QUERIES_AT_ONCE = 128  # each has weights on every ring, so this bounds the memory
 _SHARPEST = 80.0  # length over noise, at which the direction is already finer than a bin
-_MOST_RINGS = 64
+_MOST_RINGS = 64  # reached when there is no noise
+_REACH = 5.0  # standard deviations of the noise beyond which a vector needs no ring
+_LEAST_SPREAD = 0.6  # in gaps between rings; with less, a length would snap to the nearest ring
+_FAR_BEHIND, _FAR_ASIDE = 6.0, 7.0  # standard deviations at which a direction has no mass to add
 
 
 @kernel
-def _weights(vectors: Array, spread: float, lengths: Array, cos: Array, sin: Array) -> Array:
+def _direction_masses(vectors: Array, spread: float) -> Array:
+    """The distribution (trial, bin) of each vector's direction, once round noise is added."""
+    masses = np.zeros((len(vectors), BINS))
+    for trial, vector in enumerate(vectors):
+        unit = max(spread, abs(vector) / _SHARPEST, 1e-300)
+        for place in range(BINS):
+            along = (vector.real * COS[place] + vector.imag * SIN[place]) / unit
+            across = (vector.imag * COS[place] - vector.real * SIN[place]) / unit
+            if along < -_FAR_BEHIND or abs(across) > _FAR_ASIDE:
+                continue
+            bell = math.exp(-(along**2) / 2) / math.sqrt(2 * math.pi)
+            below = math.erfc(-along / math.sqrt(2)) / 2
+            masses[trial, place] = (bell + along * below) * math.exp(-(across**2) / 2)
+        masses[trial] /= masses[trial].sum()
+    return masses
+
+
+@kernel
+def _ring_weights(vectors: Array, spread: float, lengths: Array) -> Array:
     """(ring, trial, bin) for round Gaussians about the vectors, on evenly spaced rings.
 
     The direction's distribution is exact. So is the length's, unless it is narrower than a ring.
     """
-    weights, shares = np.zeros((len(lengths), len(vectors), BINS)), np.ones(len(lengths))
-    gap = 2 * lengths[0]
-    radial = max(spread, 0.6 * gap)
+    masses, gap = _direction_masses(vectors, spread), lengths[1] - lengths[0]
+    weights, shares = np.zeros((len(lengths), len(vectors), BINS)), np.empty(len(lengths))
+    radial = max(spread, _LEAST_SPREAD * gap)
     for trial, vector in enumerate(vectors):
-        unit, total = max(spread, abs(vector) / _SHARPEST, 1e-300), 0.0
-        for at in range(BINS):
-            centre = vector.real * cos[at] + vector.imag * sin[at]
-            along, across = centre / unit, (vector.imag * cos[at] - vector.real * sin[at]) / unit
-            if along < -6 or abs(across) > 7:
+        for place in range(BINS):
+            if masses[trial, place] == 0:
                 continue
-            bell = math.exp(-along * along / 2) / math.sqrt(2 * math.pi)
-            mass = (bell + along * math.erfc(-along / math.sqrt(2)) / 2) * math.exp(
-                -(across**2) / 2
-            )
-            total += mass
-            if len(lengths) == 1:
-                weights[0, trial, at] = mass
-                continue
-            first = max(int((centre - 5 * radial) / gap), 0)
-            stop = min(int((max(centre, 0) + 5 * radial) / gap) + 1, len(lengths))
+            centre = vector.real * COS[place] + vector.imag * SIN[place]
+            first = max(int((centre - _REACH * radial) / gap), 0)
+            stop = min(int((max(centre, 0) + _REACH * radial) / gap) + 1, len(lengths))
+            total = 0.0
             for ring in range(first, stop):
-                shares[ring] = lengths[ring] * math.exp(
-                    -(((lengths[ring] - centre) / radial) ** 2) / 2
-                )
-            mass /= shares[first:stop].sum()
+                distance = (lengths[ring] - centre) / radial
+                shares[ring] = lengths[ring] * math.exp(-(distance**2) / 2)
+                total += shares[ring]
             for ring in range(first, stop):
-                weights[ring, trial, at] = mass * shares[ring]
-        weights[:, trial] /= total
+                weights[ring, trial, place] = masses[trial, place] / total * shares[ring]
     return weights
 
 
-def _even_rings(
-    log_curves: Array, lengths: Array, vectors: Array, spread: float
-) -> tuple[Array, Array]:
-    """The curves again, and their lengths, on rings that are close enough for this little noise."""
-    from scipy.interpolate import PchipInterpolator
-
-    reach = np.abs(vectors).max() + 5 * spread or lengths[0]
-    gap = np.hypot(spread / 2, reach / _MOST_RINGS)
-    even = gap * (np.arange(int(reach / gap) + 2) + 0.5)
-    known = PchipInterpolator(np.append(0, lengths), np.vstack([np.zeros(BINS), log_curves]))
-    within = even.clip(max=lengths[-1])  # beyond it, a log curve grows in step with the length
-    return known(within) * (even / within)[:, None], even
-
-
-class _SomeTrials(ShiftedCurves):
-    continuous = True
-
-    def __init__(self, log_curves: Array, lengths: Array, vectors: Array, spread: float) -> None:
-        self.log_curves, self._lengths, self._trials = log_curves, lengths, (vectors, spread)
-
-    @cached_property
-    def weights(self) -> Array:  # type: ignore[override]
-        return _weights(*self._trials, self._lengths, COS, SIN)
-
-    @cached_property
-    def _peaks(self) -> Array:
-        if self.log_curves.argmax(axis=1).any():
-            return super()._peaks
-        return _weights(*self._trials, self._lengths[:1], COS, SIN)[0]
-
-    def _steps(self, curvature: float = 0, rough: bool = False, stretch: float = 1) -> Array:
-        return np.ones(len(self.log_curves), int)
-
-
+@dataclass(frozen=True, eq=False)
 class ShownCurves(Curves):
-    """The rings of `usual`, met by each trial's own vector plus noise of size `spread`.
+    """Rings that are met by each trial's own vector, plus round noise.
 
-    A query's stimulus is the trial, whose vector is measured from its direction of motion.
+    A query's stimulus is the trial. Its percepts do not depend on the other trials, because its
+    rings follow from what the observer expects, and from its own length if that is unusual.
     """
 
-    def __init__(self, usual: ShiftedCurves, lengths: Array, vectors: Array, spread: float) -> None:
-        self._usual, self._lengths, self._vectors, self._spread = usual, lengths, vectors, spread
-        self._warped: Array | None = None
+    usual: Curves
+    """The curves for the stimuli when their dots are not known, which give the `kappas`."""
+    log_curves_at: Callable[[Array], Array]
+    """Gives the log curves (length, bin) for vectors of these lengths."""
+    usual_length: float
+    """A length that few vectors exceed, among the stimuli that the observer expects."""
+    vectors: Array
+    """Each trial's vector as a complex number, measured from its direction of motion."""
+    spread: float
+    """The standard deviation of the noise, on either axis."""
+    warp: Warp | None = None
 
     def kappas(self) -> Array:
-        return self._usual.kappas()
+        return self.usual.kappas()
 
     def warped(self, directions: Array) -> Curves:
-        other = ShownCurves(self._usual, self._lengths, self._vectors, self._spread)
-        other._warped = directions
-        return other
+        return replace(self, warp=Warp(directions))
 
     def answer(self, read: Read, queries: Queries) -> Array:
-        found = []
-        rings = _even_rings(self._usual.log_curves, self._lengths, self._vectors, self._spread)
-        for start in range(0, len(queries.stimuli), _AT_ONCE):
-            some = queries.part(slice(start, start + _AT_ONCE))
-            trials, stimuli = np.unique(some.stimuli, return_inverse=True)
-            curves: Curves = _SomeTrials(*rings, self._vectors[trials], self._spread)
-            curves = curves if self._warped is None else curves.warped(self._warped)
-            found.append(curves.answer(read, some._replace(stimuli=stimuli)))
-        return np.concatenate(found)
+        # A longer vector than usual gets rings that reach twice as far, or four times, and so on.
+        excess = np.maximum(np.abs(self.vectors[queries.stimuli]) / self.usual_length, 1)
+        longest = self.usual_length * 2 ** np.ceil(np.log2(excess))
+        masses = np.empty((len(longest), BINS))
+        for length in np.unique(longest):
+            lengths = self._ring_lengths(length)
+            log_curves = self.log_curves_at(lengths)
+            alike = np.flatnonzero(longest == length)
+            for rows in np.split(alike, range(_QUERIES_AT_ONCE, len(alike), _QUERIES_AT_ONCE)):
+                batch = queries.part(rows)
+                trials, stimuli = np.unique(batch.stimuli, return_inverse=True)
+                curves = self._rings(log_curves, lengths, self.vectors[trials])
+                masses[rows] = curves.answer(read, batch._replace(stimuli=stimuli))
+        return masses
+
+    def _ring_lengths(self, longest: float) -> Array:
+        """Even steps that are close enough for this little noise, for vectors up to this long."""
+        reach = longest + _REACH * self.spread
+        gap = np.hypot(self.spread / 2, reach / _MOST_RINGS)
+        return gap * (np.arange(int(reach / gap) + 2) + 0.5)
+
+    def _rings(self, log_curves: Array, lengths: Array, vectors: Array) -> Curves:
+        """The curves for a few trials, each of which is a stimulus."""
+
+        def build() -> Rings:
+            return Rings(log_curves, _ring_weights(vectors, self.spread, lengths))
+
+        peaks = None
+        if not log_curves.argmax(axis=1).any():  # each curve peaks at the vector's own direction
+            peaks = partial(_direction_masses, vectors, self.spread)
+        rings = RingCurves(build, peaks, single_trials=True)
+        return rings if self.warp is None else WarpedCurves(rings, self.warp)

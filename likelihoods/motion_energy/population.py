@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from likelihoods.curves import Curves, FlatCurves, ShiftedCurves
-from likelihoods.curves.shown import ShownCurves
+from likelihoods.curves import Curves, FlatCurves
 from likelihoods.evidence import (
     GROUPS,
     BankEvidence,
@@ -18,7 +17,7 @@ from likelihoods.evidence import (
 from likelihoods.motion_energy.bank import MotionEnergyBank
 from likelihoods.motion_energy.moments import Moments, best_weights, channel_vectors, memberships
 from likelihoods.motion_energy.noise import NOISE
-from likelihoods.vector import Clouds, RingEvidence, ring_curves, rings
+from likelihoods.vector import Clouds, RingEvidence, ring_curves
 from motionsim import InputError
 from motionsim.circular import Array
 
@@ -80,13 +79,11 @@ class PopulationEvidence(BankEvidence, RingEvidence):
         weights, believed, actual = self.read_out(stimuli, shares, values["noise"])
         if not weights.any():
             return FlatCurves(len(stimuli))
-        curves = ring_curves(believed, shares, self.spacing, actual)
-        if "shown" not in values or not isinstance(curves, ShiftedCurves):
-            return curves
+        if "shown" not in values:
+            return ring_curves(believed, shares, self.spacing, actual)
         spread = np.sqrt(self.noise_variance(values["noise"]) * weights @ weights)
-        return ShownCurves(
-            curves, rings(actual[0], self.spacing)[0], values["shown"] @ weights, spread
-        )
+        shown = values["shown"] @ weights, spread
+        return ring_curves(believed, shares, self.spacing, actual, shown)
 
 
 def _stacked(moments: Sequence[Moments]) -> Moments:

@@ -4,8 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from likelihoods.curves.kernels import modes, padded_exp, resultants
-from likelihoods.curves.posteriors import underflow
+from likelihoods.curves.kernels import CurveTable, means, modes
 from motionsim.circular import DEGREES, difference, log_von_mises
 from tests.reference import observers as reference
 
@@ -27,15 +26,14 @@ def curves_and_priors(seed, evidence, prior):
 def test_modes_are_the_highest_peaks(seed, evidence, prior):
     logs, priors = curves_and_priors(seed, evidence, prior)
     slow = [[reference.modes(ring.T + each) for ring in logs] for each in priors]
-    fast = modes(logs.reshape(2, -1), 40, 40, priors)
+    fast = modes(CurveTable.of_matrices(logs), priors)
     assert np.abs(difference(fast, slow)).max() < 1e-3
 
 
 @given(st.integers(0, 1000), STRENGTHS, STRENGTHS, st.sampled_from([np.float32, np.float64]))
-def test_resultants_point_at_the_posterior_mean(seed, evidence, prior, precision):
+def test_means_are_those_of_the_posteriors(seed, evidence, prior, precision):
     logs, priors = curves_and_priors(seed, max(evidence, 0.3), prior)
     logs = logs.astype(precision)
     slow = [[reference.means(ring.T + each) for ring in logs] for each in priors]
-    flats = logs.reshape(2, -1)
-    y, x = resultants(padded_exp(flats), flats, 40, 40, priors, underflow(flats))
-    assert np.abs(difference(np.degrees(np.arctan2(y, x)), slow)).max() < 0.05
+    fast = means(CurveTable.of_matrices(logs), priors)
+    assert np.abs(difference(fast, slow)).max() < 0.05
