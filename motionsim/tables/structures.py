@@ -68,7 +68,10 @@ class _Table(NamedTuple):
 
 
 def _is_grid(value: Any) -> bool:
-    return isinstance(value, np.ndarray) and value.ndim == 2
+    """A matrix, or an array of cells or structs that may have pages too."""
+    return isinstance(value, np.ndarray) and value.ndim in (
+        (2, 3) if value.dtype == object else (2,)
+    )
 
 
 def _grids_within(fields: dict[str, Any]) -> dict[str, Any]:
@@ -120,11 +123,11 @@ def _from_grid(
     """A grid of structs or matrices. Each gets its row and column, and its part of like grids."""
     alike = {key: other for key, other in outer.items() if np.shape(other) == grid.shape}
     records = {}
-    for (row, column), cell in np.ndenumerate(grid):
-        index = f"{row + 1},{column + 1}"
-        around = {key: other[row, column] for key, other in alike.items()}
+    for place, cell in np.ndenumerate(grid):
+        index = ",".join(str(at + 1) for at in place)
+        around = {key: other[place] for key, other in alike.items()}
         around = {key: value for key, value in around.items() if np.isscalar(value)}
-        around |= {"row": row + 1, "column": column + 1}
+        around |= {axis: at + 1 for axis, at in zip(("row", "column", "page"), place, strict=False)}
         if isinstance(cell, dict):
             records[index] = cell | {k: value for k, value in around.items() if k not in cell}
         else:
@@ -152,7 +155,7 @@ def _from_fields(
     size = max((named or sizes).values(), default=())
     columns = {key: fields[key] for key in sizes if sizes[key] == size}
 
-    if len(size) == 2 and len(named) > 1:
+    if len(size) > 1 and len(named) > 1:
         grid = np.empty(size, object)
         for place in np.ndindex(size):
             grid[place] = {key: column[place] for key, column in columns.items()}
@@ -179,7 +182,7 @@ def _tables(
         yield _Table(name, pd.DataFrame(value, columns=headers.numbered(value.shape[1])), outer)
     elif _is_grid(value) and any(isinstance(cell, dict) or _is_grid(cell) for cell in value.flat):
         yield from _from_grid(name, value, wanted, outer)
-    elif _is_grid(value):  # a cell array laid out like a spreadsheet
+    elif _is_grid(value) and value.ndim == 2:  # a cell array laid out like a spreadsheet
         text = np.vectorize(_text, [object])(value)
         sheet = headers.from_grid(name, text, np.arange(len(text)), wanted)
         cells = np.column_stack([column.cells for column in sheet.columns])

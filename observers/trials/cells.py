@@ -152,7 +152,8 @@ def coherences(column: Column, written_as: str | None) -> Array:
     column.reject(
         np.isfinite(values) & (np.abs(values) > 1) & ~percent,
         "a number from 0 to 1, or a percentage with its % sign. If the column holds percentages "
-        f"pass --coherence-as percent, if thousandths {recipe(column, '{}/1000')}, and if it only "
+        f"pass --coherence-as percent, if thousandths {recipe(column, '{}/1000')}, if "
+        f"log percentages {recipe(column, '10**{}/100')}, and if it only "
         "names conditions, --coherence-as labels",
     )
     column.reject(

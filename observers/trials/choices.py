@@ -125,8 +125,8 @@ class Labels:
         return chosen
 
 
-def is_right(column: Column) -> Array:
-    """Which cells of a `correct` column say so."""
+def is_true(column: Column) -> Array:
+    """Which cells say 1, true, yes, correct or the like."""
     return column.each(lambda cell: _TRUTH.get(match_key(cell)) == 1, bool)
 
 

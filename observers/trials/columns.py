@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from difflib import get_close_matches
 
 from motionsim import DotField
@@ -78,8 +79,8 @@ def is_jspsych(sheet: Sheet) -> bool:
 def _by_name(sheet: Sheet, name: str, preferred: Sequence[Column]) -> Column | None:
     """The column with this title or position from 1, or `title.key` in cells of JSON."""
 
-    def fits(column: Column | None) -> bool:  # `-angle` and `rt!` are not spellings of a name
-        return bool(column and {*_OPERATOR.findall(name)} <= {*column.title})
+    def fits(column: Column) -> bool:  # `-angle` and `rt!` are not spellings of a name
+        return {*_OPERATOR.findall(name)} <= {*column.title}
 
     for column in preferred:
         if plain(column.title) == plain(name) and fits(column):
@@ -93,7 +94,8 @@ def _by_name(sheet: Sheet, name: str, preferred: Sequence[Column]) -> Column | N
                 f"unknown. Use its name: {', '.join(sheet.titles)}."
             )
         return sheet.columns[int(name) - 1]
-    if not plain(name).isdigit() and fits(loose := sheet.find(name)):
+    fitting = replace(sheet, columns=list(filter(fits, sheet.columns)))
+    if not plain(name).isdigit() and (loose := fitting.find(name)):
         return loose
     for outer in sheet.columns:
         if name.startswith(f"{outer.title}.") and (

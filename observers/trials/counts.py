@@ -19,7 +19,7 @@ _COUNT = re.compile(
     r"repetitions|responses|choices)|(trial|response|choice)?counts?|totaln|totaltrials|freq|frequency|weights?|times"
 )
 _FEWEST_ROWS = 8
-"""In fewer, rows may all differ by chance."""
+"""In fewer, rows may all differ, or counts rise by one, by chance."""
 
 
 def _could_count(column: Column) -> bool:
@@ -27,7 +27,7 @@ def _could_count(column: Column) -> bool:
     values = column.values[column.checked]
     if not len(values) or not np.isfinite(values).all():
         return False
-    is_counter = len(values) > 1 and (np.diff(values) == 1).mean() > 0.5
+    is_counter = len(values) >= _FEWEST_ROWS and (np.diff(values) == 1).mean() > 0.5
     return bool(
         (values % 1 == 0).all() and values.min() >= 0 and values.max() > 1 and not is_counter
     )
@@ -57,8 +57,11 @@ def refuse_unmapped(roles: Mapping[str, Column], extras: Sequence[Column]) -> No
             and _share_repeated(list(roles.values())) == 0
             and _share_repeated(stimuli) > 1 / 3
         )
-        suspects = named + candidates if is_tally else named
-        totals = [column for column in suspects if len({*column.values[column.checked]}) > 1]
+        varying = [column for column in candidates if len({*column.values[column.checked]}) > 1]
+        if len(stimuli) == len(roles):  # estimates all differ anyway, so the name must tell
+            totals = [column for column in named if id(column) in map(id, varying)]
+        else:
+            totals = named + varying if is_tally else named
         if totals and _share_repeated(design) > 0.1:
             return
     if totals:

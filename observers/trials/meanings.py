@@ -38,6 +38,8 @@ def read_values(
     if "choice" in trials:
         values["choice"] = chosen = meanings.choices(trials["choice"], values)
         values["estimate"] = choices.to_options(trials["choice"], chosen, values, given.circle)
+        if is_signed and not trials.keys() & {"direction", "boundary"}:
+            signs.refuse_other_axis(trials["choice"], chosen, values["direction"], given.circle)
         if not has_directions:
             wrong = 1 - choices.correctness(trials["correct"], notes)
             trials["correct"].reject(np.isnan(wrong) & ~np.isnan(chosen), "1 or 0 beside a choice")

@@ -76,6 +76,19 @@ def number_blocks(table: pd.DataFrame) -> tuple[Array, Array]:
     return numbers.to_numpy(), steps.groupby(block).cumsum().sort_index().to_numpy(np.int64)
 
 
+def without_order(table: pd.DataFrame) -> pd.DataFrame:
+    """Trials that were only counted, each as a block of its own so that none follows another.
+
+    They are shuffled, always in the same way, since runs of like trials would look like changes of
+    state.
+    """
+    by_value = table.sort_values(["coherence", "prior", "direction", "estimate"])
+    blocks = by_value.groupby("subject")["trial"].transform(
+        lambda trials: np.random.default_rng(0).permutation(len(trials)) + 1
+    )
+    return table.assign(block=blocks, trial=0).sort_values(["subject", "block"])
+
+
 def sequence_of(table: pd.DataFrame) -> tuple[Array, Array]:
     """The rows in the order shown, and the trials from the one before: 0 where a block begins."""
     subject, block = (pd.factorize(table[key])[0] for key in ("subject", "block"))

@@ -16,7 +16,7 @@ from observers.trials import doubts
 from observers.trials.cells import Coding, Conventions
 from observers.trials.columns import OPTION, RESPONSES, ROLES, check_roles, is_option
 from observers.trials.options import MOST_OPTIONS, are_choices, find_options
-from observers.trials.order import number_blocks
+from observers.trials.order import number_blocks, without_order
 from observers.trials.parsing import Layout, Part, Request, parse, spelt_as_in
 from observers.trials.selection import Where, conditions_of, listed
 from observers.trials.sources import Source, trial_sheets
@@ -263,7 +263,7 @@ def _assemble(parts: Sequence[Part], coding: Coding, notes: list[str]) -> Trials
         subject_notes |= inferred
 
     if table["tallied"].any():
-        kept = kept.assign(block=table.groupby("subject").cumcount() + 1, trial=0)
+        kept = without_order(kept)
         notes.append("Counts have no order, so each trial is a block of its own.")
 
     others = _other_columns(parts).assign(file_row=lambda frame: frame.index)

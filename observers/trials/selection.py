@@ -16,6 +16,8 @@ from motionsim.tables.cells import label, number, text_label
 from motionsim.tables.expressions import Expression
 
 Where: TypeAlias = str | Mapping[str, Any] | Sequence[str | Mapping[str, Any]]
+_PAIR = re.compile(r"""((?:[^=<>!'"]|\b')+)=([^=].*)?""")
+"""COLUMN=LIST: a lone = before any comparison or quoted text. A name such as d' is none."""
 
 
 def match_key(cell: object) -> float | str:
@@ -76,7 +78,7 @@ def conditions_of(where: Where | None) -> list[Condition]:
     for given in [where] if isinstance(where, Mapping) else listed(where):
         if isinstance(given, Mapping):
             conditions += [OneOf(str(name), listed(values)) for name, values in given.items()]
-        elif pair := re.fullmatch(r"([^=<>!'\"]+)=([^=].*)?", str(given)):
+        elif pair := _PAIR.fullmatch(str(given)):
             values = [value.strip() for value in (pair[2] or "").split(",") if value.strip()]
             if not values:
                 raise InputError(f'--where is "{given}"; expected COLUMN=LIST or an expression.')

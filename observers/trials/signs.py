@@ -37,6 +37,17 @@ def repeats_the_direction(column: Column, coherence: Array, direction: Array, pe
     return bool(not contrary.any() and in_two_arcs and (one_axis or len(negative) >= _BY_CHANCE))
 
 
+def refuse_other_axis(column: Column, chosen: Array, direction: Array, period: int) -> None:
+    """With no direction column, a sign means right or left, which choices such as up are not."""
+    answered = ~np.isnan(chosen) & column.checked
+    if not (on_circle(chosen - direction, period // 2) == 0)[answered].any():
+        column.reject(
+            answered,
+            "a choice on the axis of motion, which without a direction column runs through 0°. "
+            "Say where a positive coherence moves, as with --column direction=90",
+        )
+
+
 def with_stand_ins(values: Mapping[str, Array], undirected: Array) -> Array:
     """The directions, with the subject's lowest wherever a coherence of zero has none."""
     subject = values.get("subject", np.zeros(len(undirected)))

@@ -13,11 +13,12 @@ from motionsim import InputError
 from motionsim.circular import Array
 from motionsim.tables import Column, Sheet
 from motionsim.tables.cells import entries, last_entry, number, plain
-from observers.trials.choices import is_right
+from observers.trials.choices import is_true
 from observers.trials.columns import is_jspsych
 
 _KEYS = ("keys", "key", "resp", "response", "keypress", "buttonpressed")
 _TIMES = ("rt", "rtms", "rtsec", "reactiontime", "responsetime")
+_FLAGS = ("timeout", "timedout", "istimeout", "noresponse", "tooslow", "toolate")
 _BUTTONS = ("leftbutton", "midbutton", "rightbutton")
 _FEWEST_CLICKS = 0.1
 """With clicks on a smaller share of trials, a mouse is only for pointing, and a key confirms."""
@@ -63,7 +64,9 @@ def _is_pressed(cell: str) -> bool:
     return any(entry.lower() == "true" or number(entry) == 1 for entry in entries(cell))
 
 
-def _signs(sheet: Sheet, role: str, response: Column, per_trial: PerTrial) -> Iterator[_Sign]:
+def _signs(
+    sheet: Sheet, role: str, response: Column, subject: Array, per_trial: PerTrial
+) -> Iterator[_Sign]:
     """Each thing in the file that can mean no response, and the trials that have it."""
     if role == "correct":
         for keys in _beside(sheet, response, _KEYS, per_trial):
@@ -72,11 +75,22 @@ def _signs(sheet: Sheet, role: str, response: Column, per_trial: PerTrial) -> It
     elif buttons := _beside(sheet, response, _BUTTONS, per_trial):
         clicked = np.any([button.each(_is_pressed, bool) for button in buttons], axis=0)
         is_position = _parts(buttons[0])[0] in _components(response)
-        if clicked.mean() >= _FEWEST_CLICKS and (is_position or role != "choice"):
-            yield _Sign("the mouse was not clicked", ~clicked)
+        share = pd.Series(clicked).groupby(subject).transform("mean").to_numpy()
+        if is_position or role != "choice":
+            yield _Sign("the mouse was not clicked", ~clicked & (share >= _FEWEST_CLICKS))
     for column in sheet.columns:
         component, field = _parts(column)
-        if plain(column.title) in _TIMES or (field == "rt" and component in _components(response)):
+        if plain(column.title) in _FLAGS:
+            flags = per_trial(column)
+            is_set = is_true(flags)
+            is_time_limit = (
+                is_set.all() or not np.isin(flags.values[~flags.blank], (0, 1, np.inf)).all()
+            )
+            if not is_time_limit:
+                yield _Sign(f"{column.title} is true", is_set, is_explicit=True)
+        elif plain(column.title) in _TIMES or (
+            field == "rt" and component in _components(response)
+        ):
             times = per_trial(column)
             yield _Sign(f"{column.title} is −1", times.values == -1, is_explicit=True)
             if role == "correct" or is_jspsych(sheet):  # elsewhere it may not have been recorded
@@ -102,7 +116,7 @@ def unanswered(
         return pd.Series(flags).groupby(subject).transform("any").to_numpy()
 
     missed = np.zeros(len(subject), bool)
-    for reason, flagged, is_explicit in _signs(sheet, role, response, per_trial):
+    for reason, flagged, is_explicit in _signs(sheet, role, response, subject, per_trial):
         if role != "correct":
             # What every trial has, or what goes with different keys, only says "not recorded".
             flagged = flagged & for_subject(~flagged)
@@ -120,7 +134,7 @@ def unanswered(
             continue
         else:
             # No program scores a missed trial as right, so there the sign means something else.
-            misleads = for_subject(flagged & is_right(response))
+            misleads = for_subject(flagged & is_true(response))
             flagged = flagged & (~misleads | (is_explicit & for_subject(~flagged)))
         if (flagged & ~missed & ~response.blank & response.checked).any():
             notes.append(

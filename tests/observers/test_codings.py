@@ -43,6 +43,20 @@ def test_a_sign_along_an_axis_reverses_it(clean):
     assert rows(clean.assign(coherence=signed, direction=0)) == rows(clean)
 
 
+def test_a_sign_without_a_direction_cannot_mean_up_or_down():
+    table = pd.DataFrame({"coherence": [0.1, -0.1], "choice": ["up", "down"]})
+    with pytest.raises(InputError, match="--column direction=90"):
+        read_trials(table)
+    assert rows(table, {"direction": 90}) == [[0.1, 90, 90], [0.1, 270, 270]]
+
+
+@pytest.mark.parametrize("counts", [10, [2, 3, 4, 9]])
+def test_a_small_table_of_counts_is_noticed(counts):
+    table = pd.DataFrame({"coherence": [0.1, 0.1, 0.2, 0.2], "correct": [0, 1] * 2, "n": counts})
+    with pytest.raises(InputError, match="count=n"):
+        read_trials(table)
+
+
 def test_minus_one_is_wrong_only_where_there_is_no_zero(clean):
     table = scored(clean)
     assert rows(table.assign(correct=2 * table["correct"] - 1)) == rows(clean)
@@ -73,6 +87,12 @@ def test_a_row_may_stand_for_many_trials(name, form, clean, tmp_path):
     trials.save(tmp_path / "saved.csv")
     assert rows(tally, {"count": name}) == rows(tmp_path / "saved.csv") == rows(clean)
     assert np.isnan(read_trials(tmp_path / "saved.csv").previous("estimate")).all()
+
+
+def test_counted_trials_come_in_no_runs_and_in_one_order(clean):
+    tally = clean.value_counts().rename("n").reset_index()
+    tables = [read_trials(rows, {"count": "n"}).table[KEY] for rows in (tally, tally[::-1])]
+    assert tables[0].equals(tables[1]) and (tables[0]["estimate"].diff() != 0).mean() > 0.35
 
 
 def test_k_correct_of_n(clean):
@@ -107,6 +127,7 @@ JSPSYCH = {"trial_type": "rdk", "trial_index": np.arange(120)}
         ("key_resp.corr", "key_resp.rt", 0.6, None, {}),
         ("correct", "rt", 600, -1, {}),
         ("correct", "rt", 600, "null", JSPSYCH),
+        ("correct", "Timed Out", False, True, {}),
         ("correct", "response_time", 0.6, "n/a", {}),
     ],
 )

@@ -79,6 +79,7 @@ GRIDS = {
 }
 TABLES = {
     "a grid of single trials": structs((8, 3), direction=SHOWN, estimate=SAID),
+    "a grid with pages": structs((4, 3, 2), direction=SHOWN, estimate=SAID),
     "a matrix for each field": RUNS,
     "a list of runs": structs((1, 6), **RUNS),
     "a run of one trial": structs(

@@ -83,6 +83,10 @@ def test_names_and_positions_win_over_expressions():
     assert (plain.levels("coherence"), plain.subjects) == (["all"], ["me"])
 
 
+def test_a_list_may_name_a_column_with_an_apostrophe():
+    assert len(read_trials(TABLE.rename(columns={"coh": "d'"}), where="d'=40,80")) == 2
+
+
 def test_a_constant_is_a_boundary():
     table = pd.DataFrame({"direction": [80, 100], "choice": ["cw", "ccw"]})
     assert read_trials(table, {"boundary": 90}).table["estimate"].tolist() == [0, 180]
