@@ -127,13 +127,18 @@ def degrees(column: Column, units: str | None, is_response: bool = False) -> Arr
     return converted
 
 
-def coherences(column: Column, written_as: str | None) -> Array:
-    """Signed fractions, or labels if no cell is a number."""
+def coherences(column: Column, written_as: str | None, gives_direction: bool) -> Array:
+    """Signed fractions, or labels if no cell is a number.
+
+    Values that are all negative may be logarithms, and are refused. One such value may stand if it
+    `gives_direction`, because no other column says where the dots went.
+    """
     percent = column.each(lambda cell: cell.rstrip().endswith("%"), bool)
     values = column.each(lambda cell: number(cell.rstrip().removesuffix("%")), float)
     if written_as == "labels" or not ((np.isfinite(values) | percent) & column.checked).any():
         return column.labels()
-    if (values < 0).any() and not ((values > 0) & np.isfinite(values)).any():
+    levels = np.unique(values[np.isfinite(values)])
+    if (levels <= 0).all() and not (gives_direction and len(levels) == 1):
         column.reject(
             values < 0,
             "some positive values too, since a negative one means the opposite direction. If "

@@ -22,7 +22,8 @@ def read_values(
         if role in ("prior_mean", "boundary") or is_option(role):
             values[role] = given.standard(cells.degrees(column, given.units))
         elif role == "coherence":
-            values[role] = cells.coherences(column, given.coherence_as)
+            gives_direction = not trials.keys() & {"direction", "correct", "error"}
+            values[role] = cells.coherences(column, given.coherence_as, gives_direction)
         elif role == "trial":
             values[role] = cells.whole_numbers(column)
         elif role in ROLES and role not in (*RESPONSES, "direction"):
