@@ -20,7 +20,7 @@ from likelihoods.curves.histograms import (
     smear,
 )
 from likelihoods.curves.kernels import CurveTable, means, modes
-from likelihoods.curves.posteriors import draws, sharpness, statistics
+from likelihoods.curves.posteriors import add_draws, sharpness, statistics
 from motionsim.circular import BINS, DEGREES, Array, rotate, windows_of
 
 # A query skips a ring that it meets this rarely.
@@ -132,17 +132,15 @@ class GridCurves(Curves):
             if not rows.size:
                 continue
             patterns, turns = meetings.patterns[ring, rows], meetings.turns[rows]
-            drawn = draws(
+            add_draws(
                 self._matrix(ring, step),
                 partial(self._log_matrix, ring, step),
                 queries.log_priors,
                 queries.priors[rows],
                 turned(step * self.weights[ring], patterns, turns, step),
+                masses,
+                rows,
             )
-            if rows[-1] - rows[0] < len(rows):  # adding to a slice needs no copy
-                masses[rows[0] : rows[-1] + 1] += drawn
-            else:
-                masses[rows] += drawn
         masses *= 1 / masses.sum(axis=1, keepdims=True)
         return masses
 

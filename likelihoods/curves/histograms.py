@@ -106,9 +106,8 @@ def _share(sums: Array, position: float, masses: Any) -> None:
 def _add_columns(sums: Array, queries: Array, masses: Array) -> None:
     """Add a group's `sums` (bin, query) to their rows of `masses`."""
     for lane, query in enumerate(queries):
-        row = masses[query]
         for place in range(BINS):
-            row[place] += sums[place, lane]
+            masses[uint64(query), place] += sums[place, lane]
 
 
 @kernel
@@ -121,6 +120,8 @@ def deposit(angles: Array, weights: Array, meetings: Meetings) -> Array:
         for ring in range(len(weights)):
             patterns = meetings.patterns[ring]
             queries = under_prior[patterns[under_prior] != NEVER]
+            if not len(queries):
+                continue
             for evidence in range(BINS):
                 positions[evidence] = _on_circle(angles[prior, ring, evidence])
             for start in range(0, len(queries), _GROUP):

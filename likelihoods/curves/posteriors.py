@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from motionsim import InputError
+from motionsim._support.jit import kernel
 from motionsim.circular import Array, log_normalise
 
 _STEPS = np.array([1, 2, 3, 4, 5, 6, 8, 9, 10])  # in bins; each divides the circle
@@ -33,34 +34,49 @@ def underflow(likelihoods: Array) -> float:
     return float(np.finfo(likelihoods.dtype).tiny) * 1e12
 
 
-def draws(
+@kernel
+def _add_products(
+    sums: Array, prior_masses: Array, priors: Array, masses: Array, rows: Array
+) -> None:
+    """`masses[rows] += sums * prior_masses[priors]`, without NumPy's three temporary copies."""
+    for index in range(len(rows)):
+        target, prior = masses[rows[index]], prior_masses[priors[index]]
+        for place in range(len(target)):
+            target[place] += sums[index, place] * prior[place]
+
+
+def add_draws(
     likelihoods: Array,
     log_curves: Callable[[], Array],
     log_priors: Array,
     priors: Array,
     weights: Array,
-) -> Array:
-    """Where a draw from the posterior lands: Σ weight × posterior over the curves, as (row, bin).
+    masses: Array,
+    rows: Array,
+) -> None:
+    """Add where a draw from the posterior lands, which is Σ weight × posterior over the curves.
 
     Args:
         likelihoods: The curves, as (curve, bin).
         log_curves: Gives their logarithms, which are needed only where products underflow.
         log_priors: As (prior, bin).
-        priors: Which of those applies to each row.
-        weights: How often each row meets each curve, as (row, curve).
+        priors: Which of those applies to each query.
+        weights: How often each query meets each curve, as (query, curve).
+        masses: What is added to, as (row, bin).
+        rows: Each query's row there.
     """
     prior_masses = np.exp(log_priors)
     totals = prior_masses @ likelihoods.T
     vanished = totals <= underflow(likelihoods)
     totals[vanished] = np.inf
-    masses = (weights * (1 / totals)[priors]) @ likelihoods
-    masses *= prior_masses[priors]
+    scaled = (1 / totals).take(priors, axis=0)
+    scaled *= weights
+    _add_products(scaled @ likelihoods, prior_masses, priors, masses, rows)
     if vanished.any():  # these curves and priors are sharp and far apart
         lost, logs = vanished[priors] & (weights > _NEGLIGIBLE_WEIGHT), log_curves()
-        for row in np.flatnonzero(lost.any(axis=1)):
-            exact = posteriors(logs[lost[row]], log_priors[priors[row]])
-            masses[row] += weights[row, lost[row]] @ exact
-    return masses
+        for query in np.flatnonzero(lost.any(axis=1)):
+            exact = posteriors(logs[lost[query]], log_priors[priors[query]])
+            masses[rows[query]] += weights[query, lost[query]] @ exact
 
 
 def sharpness(log_curves: Array) -> Array:

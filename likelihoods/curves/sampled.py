@@ -8,7 +8,7 @@ import numpy as np
 from likelihoods.curves.base import Curves, Queries, Statistic, concentration
 from likelihoods.curves.histograms import count_angles
 from likelihoods.curves.kernels import LANES, PRIORS_AT_ONCE, CurveTable, means, modes, padded_exp
-from likelihoods.curves.posteriors import draws, sharpness, statistics, widest_step
+from likelihoods.curves.posteriors import add_draws, sharpness, statistics, widest_step
 from motionsim.circular import BINS, DEGREES, Array, mirror, rotate
 
 _ANGLES_AT_ONCE = 240_000  # priors × samples, which bounds the memory
@@ -64,9 +64,10 @@ class SampledCurves(Curves):
         likelihoods = np.exp(log_curves, dtype=float)
 
         def at_zero(log_priors: Array, step: int) -> Array:
-            rows = np.arange(len(log_priors))
+            rows, masses = np.arange(len(log_priors)), np.zeros(log_priors.shape)
             weights = np.full((len(rows), self._samples), 1 / self._samples)
-            return draws(likelihoods, lambda: log_curves, log_priors, rows, weights)
+            add_draws(likelihoods, lambda: log_curves, log_priors, rows, weights, masses, rows)
+            return masses
 
         return self._from_zero(at_zero, queries, skips_bins=False)
 

@@ -14,7 +14,6 @@ from likelihoods.curves.kernels import CurveTable, modes
 from likelihoods.curves.posteriors import sharpness, widest_step
 from likelihoods.interpolation import interpolate
 from motionsim._support.jit import kernel
-from motionsim._support.lanes import filled, load, store
 from motionsim.circular import BINS, COS, DEGREES, Array, is_mirrored, mirror, rotate
 
 _RARE = 1e-5  # a ring that is met this rarely may be summed too coarsely
@@ -79,7 +78,7 @@ class ShiftedCurves(GridCurves):
     def _table(self, rings: Array, subgrid: Subgrid) -> CurveTable:
         # The step between directions must be a multiple of that between pieces of evidence.
         curves = self.log_curves.take(rings, axis=0)[:, :: subgrid.evidence_step]
-        starts = (BINS - DEGREES[:: subgrid.direction_step]) // subgrid.evidence_step
+        starts = np.arange(curves.shape[1], 0, -subgrid.direction_step // subgrid.evidence_step)
         doubled = np.ascontiguousarray(np.concatenate([curves, curves], axis=1))
         return CurveTable(doubled, starts, subgrid.size)
 
@@ -226,13 +225,12 @@ def _warped_matrices(curves: Array, bins: Array, weights: Array, step: int, size
 def _weighted_rows(masses: Array, rows: Array, weights: Array) -> Array:
     """Σ weights[point, query] × masses[rows[point, query]], with no copy of the rows."""
     points, queries = rows.shape
-    sums = np.empty((queries, BINS))
+    sums = np.zeros((queries, BINS))
     for query in range(queries):
-        for start in range(0, BINS, 8):
-            total = filled(0.0, 8)
-            for point in range(points):
-                total += load(masses, rows[point, query] * BINS + start, 8) * weights[point, query]
-            store(sums, query * BINS + start, total)
+        for point in range(points):
+            row, weight = masses[rows[point, query]], weights[point, query]
+            for place in range(BINS):
+                sums[query, place] += weight * row[place]
     return sums
 
 
@@ -265,7 +263,6 @@ class WarpedCurves(GridCurves):
         distinct, rows = np.unique(codes, return_inverse=True)
         stimuli, priors, directions = map(np.ascontiguousarray, np.unravel_index(distinct, shape))
         masses = read(self, Queries(queries.log_priors, priors, stimuli, directions))
-        masses = np.ascontiguousarray(masses, float)
         weights = self._warp.weights.take(queries.directions, axis=1)
         return _weighted_rows(masses, rows.reshape(around.shape), weights)
 

@@ -14,7 +14,7 @@ from motionsim.circular import BINS, COS, SIN, Array
 
 _QUERIES_AT_ONCE = 128  # each has weights on every ring, so this bounds the memory
 _SHARPEST = 80.0  # length over noise, at which the direction is already finer than a bin
-_MOST_RINGS = 64  # reached when there is no noise
+_MOST_RINGS = 80  # reached when there is no noise
 _REACH = 5.0  # standard deviations of the noise beyond which a vector needs no ring
 _LEAST_SPREAD = 0.6  # in gaps between rings; with less, a length would snap to the nearest ring
 _FAR_BEHIND, _FAR_ASIDE = 6.0, 7.0  # standard deviations at which a direction has no mass to add
