@@ -25,7 +25,7 @@ from likelihoods.curves.kernels import LANES
 from likelihoods.store import Entry
 from motionsim import DotField, InputError, Setup
 from motionsim._support import limits
-from motionsim._support.jit import kernel
+from motionsim._support.jit import inner_kernel, kernel
 from motionsim._support.lanes import aligned, filled, load, store
 from motionsim.circular import BINS, DEGREES, Array, log_von_mises, von_mises, wrap
 from motionsim.parallel import run
@@ -37,78 +37,119 @@ if TYPE_CHECKING:
 SAMPLES = 4_000
 KAPPAS = (0.1, 0.2, 0.5, 1, 1.5, 2, 3, 5, 10, 20, 50, 100, 200)
 """Where the bank lists likelihood peaks, for inspection."""
-_QUANTILES = 2**16
-_WAVES = 16  # summed at once
+_QUANTILES = 2**16  # a signal dot's random number is one of these, so that it fits in 16 bits
+_WAVES = 16  # cosines and sines that are summed at once, in vector registers
+_FAINTEST_HARMONIC = 1e-6  # of the strongest; fainter ones are lost in single precision
+
+
+@inner_kernel
+def _count_dots(draws: Array, signal_count: int, bin_of_quantile: Array, counts: Array) -> None:
+    """Write the histogram of one stimulus's measured directions.
+
+    The signal dots come first, and their draws are quantiles. The noise dots' draws are bins.
+    """
+    counts[:] = 0
+    for dot in range(signal_count):
+        counts[bin_of_quantile[draws[np.uint64(dot)]]] += np.float32(1)
+    for dot in range(signal_count, len(draws)):
+        counts[draws[np.uint64(dot)]] += np.float32(1)
+
+
+@inner_kernel
+def _sum_over_dots(counts: Array, waves: Array, gains: Array, sums: Array) -> None:
+    """Write each wave's sum over the dots, times its gain."""
+    for group in range(len(waves)):
+        a = b = c = d = filled(np.float32(0), _WAVES)  # four sums, so that none waits for the last
+        for place in range(0, BINS, 4):
+            start = (group * BINS + place) * _WAVES
+            a += load(waves, start, _WAVES) * counts[place]
+            b += load(waves, start + _WAVES, _WAVES) * counts[place + 1]
+            c += load(waves, start + 2 * _WAVES, _WAVES) * counts[place + 2]
+            d += load(waves, start + 3 * _WAVES, _WAVES) * counts[place + 3]
+        store(sums, group * _WAVES, (a + b + (c + d)) * load(gains, group * _WAVES, _WAVES))
+
+
+@inner_kernel
+def _sum_over_waves(amplitudes: Array, waves: Array, tile: Array) -> None:
+    """Write the curves (bin, sample) that have these amplitudes (wave, sample), topping at 0."""
+    top = filled(np.float32(-np.inf), LANES)
+    for place in range(BINS // 2 + 1):  # at −θ, the cosines are the same and the sines reverse
+        cosines = sines = filled(np.float32(0), LANES)
+        for group in range(len(waves)):
+            for wave in range(0, _WAVES, 2):
+                start = (group * _WAVES + wave) * LANES
+                cosines += load(amplitudes, start, LANES) * waves[group, place, wave]
+                sines += load(amplitudes, start + LANES, LANES) * waves[group, place, wave + 1]
+        store(tile, -place % BINS * LANES, cosines - sines)
+        store(tile, place * LANES, cosines + sines)
+        top = max(top, max(cosines + sines, cosines - sines))
+    for start in range(0, BINS * LANES, LANES):
+        store(tile, start, load(tile, start, LANES) - top)
 
 
 @kernel
-def _curves(
+def _log_curves(
     draws: Array, signal_counts: Array, bin_of_quantile: Array, waves: Array, gains: Array
 ) -> Array:
-    """Σ gain × wave × the wave's sum over a sample's dots, for `waves` (group, bin, `_WAVES`)."""
+    """Each stimulus's dots convolved with the log kernel, whose harmonics are the `gains`.
+
+    The result is in tiles of `LANES` samples. The last sample is repeated to fill the last tile.
+    """
     tiles = np.empty((-(-len(draws) // LANES), BINS, LANES), np.float32)
-    sums, counts = np.empty(_WAVES, np.float32), np.empty(BINS, np.float32)
-    terms, nothing = np.empty((len(waves), _WAVES, LANES), np.float32), np.float32(0)
+    counts, sums = np.empty(BINS, np.float32), np.empty(len(waves) * _WAVES, np.float32)
+    amplitudes = np.empty((len(sums), LANES), np.float32)
     for tile in range(len(tiles)):
         for lane in range(LANES):
             sample = min(tile * LANES + lane, len(draws) - 1)
-            counts[:] = 0
-            for dot in range(signal_counts[sample]):
-                counts[bin_of_quantile[draws[sample, np.uint64(dot)]]] += np.float32(1)
-            for dot in range(signal_counts[sample], draws.shape[1]):
-                counts[draws[sample, np.uint64(dot)]] += np.float32(1)
-            for group in range(len(waves)):
-                a = b = c = d = filled(nothing, _WAVES)
-                for at in range(0, BINS, 4):
-                    start = (group * BINS + at) * _WAVES
-                    a += load(waves, start, _WAVES) * counts[at]
-                    b += load(waves, start + _WAVES, _WAVES) * counts[at + 1]
-                    c += load(waves, start + 2 * _WAVES, _WAVES) * counts[at + 2]
-                    d += load(waves, start + 3 * _WAVES, _WAVES) * counts[at + 3]
-                store(sums, 0, (a + b + (c + d)) * load(gains, group * _WAVES, _WAVES))
-                for wave in range(_WAVES):
-                    terms[group, wave, lane] = sums[wave]
-        curves, top = tiles[tile], filled(np.float32(-np.inf), LANES)
-        for at in range(BINS // 2 + 1):
-            even = odd = filled(nothing, LANES)
-            for group in range(len(waves)):
-                for wave in range(0, _WAVES, 2):
-                    start = (group * _WAVES + wave) * LANES
-                    even += load(terms, start, LANES) * waves[group, at, wave]
-                    odd += load(terms, start + LANES, LANES) * waves[group, at, wave + 1]
-            store(curves, -at % BINS * LANES, even - odd)
-            store(curves, at * LANES, even + odd)
-            top = max(top, max(even + odd, even - odd))
-        for at in range(0, BINS * LANES, LANES):
-            store(curves, at, load(curves, at, LANES) - top)
+            _count_dots(draws[sample], signal_counts[sample], bin_of_quantile, counts)
+            _sum_over_dots(counts, waves, gains, sums)
+            for wave in range(len(sums)):
+                amplitudes[wave, lane] = sums[wave]
+        _sum_over_waves(amplitudes, waves, tiles[tile])
     return tiles
 
 
 def sampled_curves(
     draws: Array, signal_counts: Array, coherence: float, kappa: float, rough: bool = False
 ) -> SampledCurves:
-    """The likelihood of each stimulus, from its dots' random numbers."""
+    """The likelihood of each stimulus, from its dots' random numbers (sample, dot).
+
+    log L is the dots' histogram convolved with the log of c·V(θ; κ) + (1 − c)/360. That kernel is
+    smooth, so the convolution is done in its few harmonics.
+    """
+    # Quantiles count from −180°, so that a dot moves steadily toward 0° as κ grows.
     edges = np.rint(np.cumsum(von_mises(BINS // 2, kappa)) * _QUANTILES).astype(int)
     bins = np.roll(np.arange(BINS, dtype=np.uint16), BINS // 2)
     bin_of_quantile = np.repeat(bins, np.diff(edges, prepend=0))
+
+    harmonics = _harmonics(coherence, kappa)
+    sizes = np.abs(harmonics)
+    highest = np.flatnonzero(sizes >= _FAINTEST_HARMONIC * sizes.max())[-1]
+    groups = 2 * highest // _WAVES + 1
+    gains = np.append(harmonics.repeat(2), np.zeros(_WAVES)).astype(np.float32)
+    tiles = _log_curves(draws, signal_counts, bin_of_quantile, _waves()[:groups], gains)
+    return SampledCurves(tiles, len(draws), rough)
+
+
+def _harmonics(coherence: float, kappa: float) -> Array:
+    """The amplitudes of cos θ, cos 2θ and so on in one dot's log likelihood."""
+    if coherence == 0 or kappa == 0:  # exactly flat, where a transform would leave rounding
+        return np.zeros(BINS // 2)
     with np.errstate(divide="ignore"):
         log_kernel = np.logaddexp(
             np.log(coherence * BINS) + log_von_mises(0, kappa), np.log1p(-coherence)
         )
-    # Convolve the dots with the kernel, in the few harmonics that the kernel has.
-    gain = np.fft.rfft(log_kernel).real[1:] * (2 / BINS) * bool(coherence and kappa)
-    gain[-1] /= 2
-    highest = np.flatnonzero(np.abs(gain) >= 1e-6 * np.abs(gain).max())[-1]
-    groups = 2 * highest // _WAVES + 1
-    gains = np.append(gain.repeat(2), np.zeros(_WAVES)).astype(np.float32)
-    tiles = _curves(draws, signal_counts, bin_of_quantile, _waves()[:groups], gains)
-    return SampledCurves(tiles, len(draws), rough)
+    harmonics = np.fft.rfft(log_kernel).real[1:] * (2 / BINS)
+    harmonics[-1] /= 2  # the highest frequency is its own negative
+    return harmonics
 
 
 @lru_cache
 def _waves() -> Array:
-    """The cosine and the sine of each harmonic, as (group, bin, `_WAVES`)."""
-    turns = np.exp(1j * np.radians(np.outer(DEGREES, 1 + np.arange(BINS // 2 + 4))))
+    """The cosine and the sine of each harmonic in turn, as (group, bin, `_WAVES`)."""
+    groups = -(-BINS // _WAVES)
+    orders = 1 + np.arange(groups * _WAVES // 2)
+    turns = np.exp(1j * np.radians(np.outer(DEGREES, orders)))
     return aligned(turns.view(float).reshape(BINS, -1, _WAVES).swapaxes(0, 1).astype(np.float32))
 
 
@@ -161,17 +202,17 @@ class PerDotBank(Bank):
 
 
 def _simulate(count: int, coherence: float, seed: int, part: slice) -> tuple[Array, Array, Array]:
+    """For some samples: the dots' draws, how many dots are signal, and the peak at each κ."""
     generator = np.random.default_rng(random_stream(seed, coherence, 2, part.start))
     shape = part.stop - part.start, count
     signal_counts = generator.binomial(count, coherence, shape[0])
     is_signal = np.arange(count) < signal_counts[:, None]
-    quantiles, bins = (
-        generator.integers(n, size=shape, dtype=np.uint16) for n in (_QUANTILES, BINS)
-    )
+    quantiles = generator.integers(_QUANTILES, size=shape, dtype=np.uint16)
+    bins = generator.integers(BINS, size=shape, dtype=np.uint16)
     draws = np.where(is_signal, quantiles, bins)
     curves = (sampled_curves(draws, signal_counts, coherence, kappa) for kappa in KAPPAS)
     peaks = np.array([each.peak_directions() for each in curves], np.float32)
-    if not coherence:  # a flat likelihood has no peak, so any direction will do
+    if coherence == 0:  # a flat likelihood has no peak, so any direction will do
         peaks[:] = evenly_spread(part.start, shape[0])
     return draws, signal_counts, wrap(peaks)
 
