@@ -20,9 +20,6 @@ NEVER = -1
 
 _JUMP = 3.0  # degrees between the modes of neighbouring bins that mark separate peaks
 _GROUP = 8  # queries that are counted side by side, in vector registers
-# Neighbouring evidence adds to the same bins, and each addition would wait for the last. So the
-# evidence is taken in this many interleaved passes.
-_PASSES = 4
 
 
 class Meetings(NamedTuple):
@@ -128,10 +125,8 @@ def deposit(angles: Array, weights: Array, meetings: Meetings) -> Array:
                 group = queries[start : start + _GROUP]
                 _side_by_side(weights[ring], patterns, meetings.turns, group, block)
                 sums.fill(0)
-                for first in range(_PASSES):
-                    for evidence in range(first, BINS, _PASSES):
-                        group_weights = load(block, evidence * _GROUP, _GROUP)
-                        _share(sums, positions[uint64(evidence)], group_weights)
+                for evidence in range(BINS):
+                    _share(sums, positions[evidence], load(block, evidence * _GROUP, _GROUP))
                 store(sums, 0, load(sums, 0, _GROUP) + load(sums, BINS * _GROUP, _GROUP))  # 360°
                 _add_columns(sums, group, masses)
     return masses
@@ -201,12 +196,11 @@ def _add_boxes(lows: Array, widths: Array, block: Array, rises: Array) -> None:
     """Add the two edges of each box to a group's `rises` (bin, query)."""
     count = len(lows)
     step = BINS // count
-    for first in range(_PASSES):
-        for evidence in range(first, count, _PASSES):
-            low, width = lows[uint64(evidence)], widths[uint64(evidence)]
-            heights = load(block, evidence * _GROUP, _GROUP) * (step / width)
-            _share(rises, low, heights)
-            _share(rises, low + width, heights * -1.0)
+    for evidence in range(count):
+        low, width = lows[evidence], widths[evidence]
+        heights = load(block, evidence * _GROUP, _GROUP) * (step / width)
+        _share(rises, low, heights)
+        _share(rises, low + width, heights * -1.0)
 
 
 @inner_kernel
