@@ -23,7 +23,8 @@ class Reading:
             help="A column's name, or an expression such as coh/1000, for "
             "subject, direction, estimate, estimate_x, estimate_y, "
             "error, choice, correct, boundary, coherence, prior, prior_mean, experiment, session, "
-            "block, trial, count, or a setting such as dots.duration. Repeatable.",
+            "block, trial, count, n_correct, timeout, or a setting such as dots.duration. "
+            "Repeatable.",
         ),
     ] = None
     where: Annotated[
@@ -65,16 +66,16 @@ class Reading:
             name: getattr(self, name)
             for name in ("options", "units", "clockwise", "zero", "period", "coherence_as")
         }
-        trials = read_trials(
+        return read_trials(
             paths,
             pairs("--column", "ROLE=NAME or ROLE=EXPRESSION", self.column),
             where=self.where,
+            subjects=split(self.subject),
             missing=split(",".join(self.missing or [])),
             choices=pairs("--choice", "LABEL=DEGREES", self.choice),
             conditions=_conditions(config) if config else None,
             **conventions,
         )
-        return trials.select(split(self.subject)) if split(self.subject) else trials
 
 
 def _conditions(config: Path) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from observers.conventions import Convention, agreement, clearly_positive, stren
 from observers.trials import Trials
 
 _FALSE_ALARMS = 1e-4  # shared among all the comparisons
+_SOME_FOLLOWING = 1e-3  # the false-alarm rate at which dots count as following their directions
 _COHERENT_SAMPLES = 16
 _LEVELS, _SAMPLES = 5, 64  # coherences, and stimuli at each, that show how well dots can agree
 _LEAST_SHARE = 0.5  # of that agreement, which leaves room for settings that are only roughly right
@@ -113,7 +114,8 @@ def check_following(trials: Trials, motion: Array, expected: Array | None = None
         return
     for whose, rows in groups:
         shortfall = (_LEAST_SHARE * weights * expected - stated)[rows]
-        if clearly_positive(shortfall, false_alarms) and not clearly_positive(stated[rows], 0.001):
+        follows = clearly_positive(stated[rows], _SOME_FOLLOWING)
+        if clearly_positive(shortfall, false_alarms) and not follows:
             raise InputError(
                 f"The dots{whose} do not move in their trials' directions, though dots with these "
                 "settings and coherences clearly would. Check that they are these trials' dots, in "

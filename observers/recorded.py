@@ -9,7 +9,7 @@ from likelihoods.motion_energy.moments import channel_vectors
 from motionsim import Dots, InputError, Setup, TrialEnergies, reverse_correlation
 from motionsim.circular import Array
 from motionsim.stimuli.dots import check_dots
-from motionsim.tables.cells import label, level_label
+from motionsim.tables.cells import label, text_label
 from observers.following import check_following, motion_of
 from observers.trials import Trials
 
@@ -45,6 +45,11 @@ def match_dots(trials: Trials, dots: Dots) -> Dots:
     return numbered.take(trials.table["file_row"].to_numpy()) if trials.file_length else numbered
 
 
+def _id_label(cell: str) -> str:
+    """Trial 007 is trial 7, but block 1.10 is not block 1.1."""
+    return str(int(cell)) if cell.isdecimal() else text_label(cell)
+
+
 def _by_ids(trials: Trials, labels: pd.DataFrame) -> Array:
     table = trials.table
     if "file_trial" not in table:  # simulated trials have only their own numbers
@@ -57,8 +62,7 @@ def _by_ids(trials: Trials, labels: pd.DataFrame) -> Array:
 
     def keys(frame: pd.DataFrame) -> pd.MultiIndex:
         ids = [
-            frame[name].astype(str).map(label if name == "subject" else level_label)
-            for name in frame
+            frame[name].astype(str).map(label if name == "subject" else _id_label) for name in frame
         ]
         return pd.MultiIndex.from_arrays(ids)
 

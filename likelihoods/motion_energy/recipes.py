@@ -86,9 +86,13 @@ def evidence_of(responses: Array, decoder: str, templates: Array | None, first: 
 
 
 def _responses(
-    dots: DotField, banks: list[FilterBank], profiles: dict[str, Profile], seed: int,
-    coherence: float, samples: slice,
-) -> list[Array]:  # fmt: skip
+    dots: DotField,
+    banks: list[FilterBank],
+    profiles: dict[str, Profile],
+    seed: int,
+    coherence: float,
+    samples: slice,
+) -> list[Array]:
     PROFILES.update(profiles)  # a cluster's workers have not seen the user's own
     step = max(_DOTS_AT_ONCE // (dots.count * dots.frames), 1)
     pieces = (

@@ -36,15 +36,14 @@ _FOREIGN = {
 
 
 def read_sheets(
-    path: Path, wanted: Collection[str], numeric: Collection[str] = (), hidden: bool = False
+    path: Path, wanted: Collection[str], in_parts: bool = False, hidden: bool = False
 ) -> Iterator[Sheet]:
     """The tables in delimited text, a workbook, JSON or a MATLAB file.
 
     Args:
         path: The file. Its suffix says what it is; anything unknown is text.
         wanted: Names that the header may hold, spelt as by `cells.plain`.
-        numeric: Those of them whose columns hold numbers. If any are given, text may be of any
-            length, and a long table comes in parts.
+        in_parts: Whether text may be of any length, and a long table come in parts.
         hidden: Whether to include the sheets that a workbook hides.
 
     Returns:
@@ -58,9 +57,9 @@ def read_sheets(
             raise InputError(f"{path} is {description}.")
     read = _READERS.get(suffix)
     try:
-        if numeric and not read:
+        if in_parts and not read:
             limits.DOT_BYTES.check(path.stat().st_size)
-            yield from stream_delimited(path, wanted, numeric)
+            yield from stream_delimited(path, wanted)
             return
         limits.TABLE_BYTES.check(path.stat().st_size)
         with catch_warnings(action="ignore"):  # about styles, and objects only MATLAB can read
@@ -74,6 +73,6 @@ def read_sheets(
         ) from None
     sheets = [sheet for sheet in sheets if hidden or not sheet.hidden]
     if not sheets:
-        hint = " Save a MATLAB table with writetable or table2struct." * (read is read_matlab)
+        hint = " Save a MATLAB table with writetable or table2struct." if suffix == ".mat" else ""
         raise InputError(f"{path} is empty, or holds no table.{hint}")
     yield from sorted(sheets, key=lambda sheet: -likeness(sheet.titles, wanted))

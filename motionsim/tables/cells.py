@@ -25,6 +25,11 @@ IDS = {
 """The columns that tell trials apart, and their other names."""
 _MISSING = {"", "na", "nan", "n/a", "#n/a", "<na>", "null", "none", "undefined"}
 _MISSING |= {"-", "--", ".", "[]"}
+TRUTH: dict[object, bool] = {
+    **dict.fromkeys((1, "true", "t", "yes", "y"), True),
+    **dict.fromkeys((0, "false", "f", "no", "n"), False),
+}
+"""What each `match_key` of a flag means."""
 _TIDY_NUMBER = re.compile(r"-?\d+(\.\d{0,9}[1-9])?")
 _FAULT = "#ERROR: "
 _ERRORS = ("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", _FAULT)
@@ -48,6 +53,23 @@ def number(cell: str) -> float:
         except ValueError:
             return math.nan if cell.strip().lower() in _MISSING else math.inf
     return math.inf if "_" in cell else value
+
+
+def quantity(cell: str) -> float:
+    """Like `number`, but 6% is 0.06."""
+    return number(cell[:-1]) / 100 if cell.endswith("%") else number(cell)
+
+
+def rounded(value: float) -> float:
+    """A number without the error that single precision or arithmetic leaves in it."""
+    return round(value, 7) if abs(value) >= 1 else round(float(f"{value:.7g}"), 14)
+
+
+def match_key(cell: object) -> float | str:
+    """Equal for cells that a user would call the same: 6% and 0.06, or Old and old."""
+    text = label(str(cell))
+    value = quantity(text)
+    return rounded(value) if abs(value) < 1e15 else text.casefold()  # a long id keeps every digit
 
 
 def fault(problem: str) -> str:
@@ -112,7 +134,7 @@ class Column:
 
     title: str
     cells: Array
-    """Text, or floats where a parser has made them already."""
+    """Text."""
     places: Array
     """Each cell's line or row."""
     origin: str
@@ -123,6 +145,8 @@ class Column:
     """The cells that may raise errors."""
     inputs: tuple["Column", ...] = ()
     """The columns that it was worked out from, if it is an expression's result."""
+    merged: tuple[int, ...] = ()
+    """The places whose cell is a copy of a merged cell above."""
 
     @cached_property
     def _distinct(self) -> tuple[Array, Array]:
@@ -144,7 +168,7 @@ class Column:
     @cached_property
     def values(self) -> Array:
         """`number` of every cell."""
-        return self.cells if self.cells.dtype == float else self._numbers[self._distinct[0]]
+        return self._numbers[self._distinct[0]]
 
     @property
     def levels(self) -> Array:

@@ -47,7 +47,7 @@ def _samples(sheet: Sheet, known: dict[tuple, int]) -> Array:
 
 def _parts(path: Path, known: dict[tuple, int]) -> Iterator[_Rows]:
     count = 0
-    for sheet in read_sheets(path, _WANTED, _NUMERIC):
+    for sheet in read_sheets(path, _WANTED, in_parts=True):
         found = {name: sheet.find(name) for name in _NUMERIC}
         if not all(found.values()):
             if count and sum(map(bool, found.values())) < 2:  # a sheet of notes

@@ -31,7 +31,7 @@ def find_start(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> tuple[
     numbers = list(map(count_numbers, rows))
     # One name among numbers is likelier a label, such as "correct".
     names = [likeness(row, wanted) for row in rows]
-    names = [own * (own > 1 or not count) for own, count in zip(names, numbers, strict=True)]
+    names = [0 if n == 1 and count else n for n, count in zip(names, numbers, strict=True)]
     if max(names):
         return max(range(len(rows)), key=lambda at: (names[at], filled[at])), True
     usual = mode([size for size in filled if size] or [0])
@@ -47,14 +47,11 @@ def find_start(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> tuple[
 
 def rows_like(cells: Sequence[Array], row: Sequence[str]) -> Array:
     """Which rows hold just this text. Each column is only read where those before it matched."""
-    found = np.arange(len(cells[0]))
+    alike = np.arange(len(cells[0]))
     for column, text in zip(cells, row, strict=True):
-        if column.dtype == float:
-            found = found[np.isnan(column[found]) & (not text)]
-        else:
-            own = column[found]
-            found = found[np.isin(own, [cell for cell in set(own) if cell.strip() == text])]
-    return np.bincount(found, minlength=len(cells[0])) > 0
+        candidates = column[alike]
+        alike = alike[np.isin(candidates, [c for c in set(candidates) if c.strip() == text])]
+    return np.bincount(alike, minlength=len(cells[0])) > 0
 
 
 def as_sheet(

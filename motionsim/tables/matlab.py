@@ -1,4 +1,7 @@
-"""The variables of a MATLAB file as plain Python, with every array's shape kept."""
+"""The variables of a MATLAB file as plain Python, with every array's shape kept.
+
+pymatreader and SciPy's `simplify_cells` flatten grids of structs, or leave them unconverted.
+"""
 
 from pathlib import Path
 from typing import Any

@@ -7,24 +7,25 @@ import sys
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from io import TextIOWrapper
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from motionsim._support import limits
 from motionsim._support.errors import InputError
 from motionsim.circular import Array
 from motionsim.tables import headers
-from motionsim.tables.cells import Sheet, plain
+from motionsim.tables.cells import Sheet
 
+_UTF_16 = (BOM_UTF16_LE, BOM_UTF16_BE)
 _PIECE = 1 << 22  # bytes
-_CHUNK = 500_000  # rows
 _ROWS_AT_ONCE = 10_000
-
-csv.field_size_limit(limits.TABLE_BYTES.most)  # jsPsych can put a whole mouse track in one cell
+_LONGEST_PROSE = (
+    5000  # characters in a cell with undoubled quotes; it bounds the search for its end
+)
 
 
 def _open(path: Path) -> Any:
@@ -33,14 +34,14 @@ def _open(path: Path) -> Any:
 
 def _decode(path: Path, data: bytes) -> tuple[str, str]:
     """The text, and the first encoding that fits it."""
-    is_utf_16 = data.startswith((BOM_UTF16_LE, BOM_UTF16_BE))
-    for encoding in ["utf-16"] if is_utf_16 else ["utf-8", "cp1252"]:
+    for encoding in ["utf-16"] if data.startswith(_UTF_16) else ["utf-8", "cp1252"]:
         with suppress(UnicodeDecodeError):
             return data.decode(encoding), encoding
     raise InputError(f'{path} is not UTF-8, UTF-16 or Windows-1252. Save it as "CSV UTF-8".')
 
 
 def _clean(text: str) -> str:
+    # Without its NULs, UTF-16 that lacks a byte-order mark is plain text.
     text = text.replace("\0", "").replace("\ufeff", "")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
@@ -65,7 +66,7 @@ def _layout(lines: Sequence[str], wanted: Collection[str]) -> tuple[str, int, bo
     """The delimiter, the line at which the table starts, and whether that is a header."""
 
     def split(delimiter: str) -> list[list[str]]:
-        top = lines[: headers.HEADER_WITHIN]
+        top = [line[: csv.field_size_limit()] for line in lines[: headers.HEADER_WITHIN]]
         return [
             next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
             for line in (map(_spaced, top) if delimiter == " " else top)
@@ -98,6 +99,7 @@ def _cells(
             yield row
 
     pieces, remaining = [], rows()
+    usual_limit = csv.field_size_limit(limits.TABLE_BYTES.most)  # for jsPsych's mouse tracks
     try:
         while piece := list(islice(remaining, _ROWS_AT_ONCE)):
             limits.CELLS.check(len(widths) * (widest := max(widest, *map(len, piece))))
@@ -106,6 +108,8 @@ def _cells(
             pieces.append(np.array(columns, object).reshape(-1, len(piece)))
     except csv.Error as error:
         raise InputError(f"{path}, line {places[-1]}: {error}. Look for a stray quote.") from None
+    finally:
+        csv.field_size_limit(usual_limit)
     grid = np.full((widest, len(widths)), "", object)
     for start, columns_of_piece in zip(range(0, len(widths), _ROWS_AT_ONCE), pieces, strict=True):
         grid[: len(columns_of_piece), start : start + _ROWS_AT_ONCE] = columns_of_piece
@@ -124,17 +128,20 @@ def _with_quotes_doubled(text: str, delimiter: str) -> str:
     mark = re.escape(delimiter)
     start, end = rf"(?<![^\n{mark}])", rf"(?={mark}(?! )|$)"  # in prose, a space follows a comma
     bare = rf'(?P<bare>"[^"\n{mark}]*"[^\n{mark}]*[^"\n{mark}])'
-    cell = rf'{start}(?:{bare}|"(?P<wrapped>.{{0,5000}}?)"){end}'
+    cell = rf'{start}(?:{bare}|"(?P<wrapped>.{{0,{_LONGEST_PROSE}}}?)"){end}'
     return re.sub(cell, mended, text, flags=re.MULTILINE | re.DOTALL)
 
 
 def _has_row_names(first_cells: Array, first_line: str, delimiter: str) -> bool:
     """R names each row, in quotes or by its number, and gives that column no title."""
-    counted = list(first_cells) == headers.numbered(len(first_cells)) and delimiter in " \t"
+    first = int(first_cells[0]) if first_cells[0].isdecimal() else 1
+    numbers = list(map(str, range(first, first + len(first_cells))))
+    counted = list(first_cells) == numbers and delimiter in " \t"
     return counted or (first_line.startswith('"') and len({*first_cells}) == len(first_cells))
 
 
-def _parse(path: Path, text: str, wanted: Collection[str]) -> tuple[Sheet, str]:
+def _parse(path: Path, text: str, wanted: Collection[str], skipped: int | None = None) -> Sheet:
+    """The table in a text, which may be a header and a part that came `skipped` lines after it."""
     lines = text.rstrip("\n").split("\n")
     limits.ROWS.check(len(lines) - 1)
     if not any(map(str.strip, lines)):
@@ -146,22 +153,25 @@ def _parse(path: Path, text: str, wanted: Collection[str]) -> tuple[Sheet, str]:
         )
     delimiter, start, has_header = _layout(lines, wanted)
     lines = list(map(_spaced, lines[start:])) if delimiter == " " else lines[start:]
+    first = start + 1 + (skipped or 0)
     try:
-        cells, places, widths = _cells(path, lines, delimiter, start + 1)
+        cells, places, widths = _cells(path, lines, delimiter, first)
     except InputError:
         lines = _with_quotes_doubled("\n".join(lines), delimiter).split("\n")
-        cells, places, widths = _cells(path, lines, delimiter, start + 1)
+        cells, places, widths = _cells(path, lines, delimiter, first)
     widest = len(cells)
 
     titles = [column[0] for column in cells]
     width = max((at for at, title in enumerate(titles, 1) if title.strip()), default=1)
     titles = titles[:width] if has_header else headers.numbered(width := widths[0])
-    rows = ~headers.rows_like(cells, [""] * widest) & (np.arange(len(widths)) >= has_header)
+    body = slice(1 if has_header else 0, None)
+    rows = ~headers.rows_like(cells, [""] * widest)
+    rows[: body.start] = False
     extra = np.zeros(len(widths), bool)
     if widest > width:
         extra = ~headers.rows_like(cells[width:], [""] * (widest - width))
     if extra.any() and (widths[rows] == width + 1).all() and widths[0] == width:
-        first_line = lines[places[rows][0] - start - 1]
+        first_line = lines[places[rows][0] - first]
         if _has_row_names(cells[0][rows], first_line, delimiter):
             titles, extra = ["", *titles], np.zeros_like(extra)
     if (bad := rows & ((widths < width) | extra)).any():
@@ -172,63 +182,30 @@ def _parse(path: Path, text: str, wanted: Collection[str]) -> tuple[Sheet, str]:
             "Look for a cut-off line, a note, or a stray delimiter or quote. If files with "
             "different columns were joined, pass them one by one."
         )
-    cells = [column[has_header:] for column in cells[: len(titles)]]
-    as_sheet = headers.below_header if has_header else headers.as_sheet
-    return as_sheet(str(path), "line", titles, cells, places[has_header:]), delimiter
+    cells = [column[body] for column in cells[: len(titles)]]
+    # A header in another order cannot be followed from one part to the next.
+    as_sheet = headers.below_header if has_header and skipped is None else headers.as_sheet
+    return as_sheet(str(path), "line", titles, cells, places[body])
 
 
 def read_delimited(path: Path, wanted: Collection[str]) -> Sheet:
     """The table in a text file."""
-    return _parse(path, read_text(path, limits.ROWS), wanted)[0]
+    return _parse(path, read_text(path, limits.ROWS), wanted)
 
 
-def stream_delimited(
-    path: Path, wanted: Collection[str], numeric: Collection[str]
-) -> Iterator[Sheet]:
-    """The table in a text file of any length, in parts, with `numeric` columns parsed by pandas."""
+def stream_delimited(path: Path, wanted: Collection[str]) -> Iterator[Sheet]:
+    """The table in a text file of any length, in parts."""
     with _open(path) as file:
         head = file.read(_PIECE)
     if len(head) < _PIECE:
         yield read_delimited(path, wanted)
         return
-    text, encoding = _decode(path, head[: head.rfind(b"\n") + 1 + head.startswith(b"\xff\xfe")])
-    top = "\n".join(_clean(text).split("\n", 1000)[:-1])
-    sample, delimiter = _parse(path, top, wanted)
-    titles = sample.titles
-    floats = [at for at, title in enumerate(titles) if plain(title) in numeric]
-    if not len(sample):
-        raise InputError(f"{path} has a header but no rows below it.")
-    first = sample.columns[0].places[0]
-    commas = any(re.search(r"\d,\d", cell) for at in floats for cell in sample.columns[at].cells)
-    spare = len(titles)  # for a delimiter at the end of each line
-    with (
-        _open(path) as file,
-        pd.read_csv(
-            file,
-            sep=r"\s+" if delimiter == " " else delimiter,
-            decimal="," if commas and delimiter != "," else ".",
-            encoding=encoding,
-            encoding_errors="backslashreplace",  # only the start was there to judge it by
-            skiprows=first - 1,
-            names=range(spare + 1),
-            dtype={at: object for at in range(spare) if at not in floats},
-            na_values={at: ["", "NaN", "nan", "NA"] for at in (*floats, spare)},
-            chunksize=_CHUNK,
-            header=None,
-            keep_default_na=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-            low_memory=False,
-        ) as chunks,
-    ):
-        for chunk in chunks:
-            if (extra := chunk.pop(spare).notna()).any():
-                line = first + extra.idxmax()
-                raise InputError(f"{path}, line {line}: more cells than the header has.")
-            cells = [
-                column.to_numpy(float if column.dtype.kind in "fi" else object)
-                if at not in floats or column.dtype.kind in "fi"
-                else column.fillna("").astype(str).to_numpy(object)
-                for at, column in chunk.items()
-            ]
-            yield headers.as_sheet(str(path), "line", titles, cells, first + chunk.index.to_numpy())
+    whole_lines = head if head.startswith(_UTF_16) else head[: head.rfind(b"\n") + 1]
+    text, encoding = _decode(path, whole_lines)
+    _, start, _ = _layout(_clean(text).split("\n", headers.HEADER_WITHIN)[:-1], wanted)
+    # Only the start was there to judge the encoding by.
+    with TextIOWrapper(_open(path), encoding, errors="backslashreplace") as file:
+        header, skipped = "".join(islice(file, start + 1)), 0
+        while lines := file.readlines(_PIECE):
+            yield _parse(path, _clean(header + "".join(lines)), wanted, skipped)
+            skipped += len(lines)

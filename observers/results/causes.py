@@ -4,7 +4,6 @@ Each subject's responses are set beside the directions, with no model. Trials co
 their coherence, so hard ones do not hide what easy ones show.
 """
 
-import re
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -26,6 +25,9 @@ from observers.trials import Trials
 _FALSE_ALARMS = 1e-4  # for each kind of fault, shared among the subjects
 _LARGEST_BIAS = 30  # degrees of 360; people's own biases are smaller, and are for `+bias`
 _NEAR_CHANCE = 0.3  # of the way from chance to perfect, which is 65% correct with two options
+_BELOW_CHANCE_ALARMS = 1e-3  # laxer, since nothing but a fault puts choices below chance
+_MISSED_PERFORMANCE = 0.05  # the risk of ruling out performance that is really there
+_MOST_NEAR, _FEWEST_TRIALS = 0.75, 10  # beyond these, the directions may explain one quadrant
 _SUBJECTS_NAMED = 6
 
 
@@ -90,11 +92,7 @@ def _whose(names: list[str], trials: Trials) -> str:
 
 def _column(trials: Trials, role: str) -> str:
     """The file's column for a role, as an expression would write it."""
-    title = next((title for title, meant in trials.titles.items() if meant == role), role)
-    if title.isidentifier():
-        return title
-    is_name = re.fullmatch(r"[\w .]+", title)  # or else it is an expression already
-    return f"`{title}`" if is_name else f"({title})"
+    return trials.expressions.get(role, role)
 
 
 def _one_quadrant(subject: _Subject) -> _Fault | None:
@@ -113,7 +111,11 @@ def _one_quadrant(subject: _Subject) -> _Fault | None:
         if trials.has_prior and np.mean(away["prior_mean"] <= _LARGEST_BIAS) > 0.5:
             continue  # a strong prior would do the same
         near = np.mean(away["direction"] <= _LARGEST_BIAS)
-        if near > 0.75 or near ** len(table) > subject.false_alarms or len(table) < 10:
+        if (
+            near > _MOST_NEAR
+            or near ** len(table) > subject.false_alarms
+            or len(table) < _FEWEST_TRIALS
+        ):
             continue
         what = f"all lie in one quadrant, from {start}° to {start + 90}°, but the directions do not"
         if "estimate_x" not in trials.titles.values():
@@ -202,11 +204,12 @@ def _chance(subject: _Subject) -> _Fault | None:
         return None
     mean = np.average(scores, weights=weights)
     error = np.sqrt(weights**2 @ variances) / weights.sum()
-    if mean < ndtri(10 * subject.false_alarms) * error:
+    share = subject.false_alarms / _FALSE_ALARMS  # of each risk, for this subject
+    if mean < ndtri(_BELOW_CHANCE_ALARMS * share) * error:
         return _Fault("are below chance", _reversal(trials))
 
     # Too few trials show nothing either way, so good performance must be ruled out.
-    could_be = max(mean, 0) - ndtri(0.05 * subject.false_alarms / _FALSE_ALARMS) * error
+    could_be = max(mean, 0) - ndtri(_MISSED_PERFORMANCE * share) * error
     if mean > ndtri(0.95) * error or could_be > _NEAR_CHANCE:
         return None
     if trials.options().shape[1] != 2 and not trials.only_correctness:

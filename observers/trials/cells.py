@@ -13,10 +13,13 @@ from motionsim._support.errors import unknown
 from motionsim._support.settings import Settings, as_text
 from motionsim.circular import Array
 from motionsim.tables import Column
-from motionsim.tables.cells import entries, last_entry, level_label, number, text_label
+from motionsim.tables.cells import entries, last_entry, level_label, match_key, quantity, text_label
 from motionsim.tables.expressions import quoted
 from observers.trials.columns import stimulus_keys
-from observers.trials.selection import among, match_key
+from observers.trials.selection import among
+
+_FAINTEST = 0.001
+"""No experiment has only coherences as low as this, so they are in some other unit."""
 
 
 class Conventions(Settings):
@@ -50,7 +53,7 @@ class Coding:
 
     @property
     def may_have_codes(self) -> bool:
-        """False once the user has said that whatever looks like no response is a response."""
+        """False once the user has said that a spike of one response is real."""
         return "none" not in self.missing  # PsychoPy's None is a code like any other
 
 
@@ -134,16 +137,19 @@ def coherences(column: Column, written_as: str | None, gives_direction: bool) ->
     `gives_direction`, because no other column says where the dots went.
     """
     percent = column.each(lambda cell: cell.rstrip().endswith("%"), bool)
-    values = column.each(lambda cell: number(cell.rstrip().removesuffix("%")), float)
+    values = column.each(lambda cell: quantity(cell.rstrip()), float)
     if written_as == "labels" or not ((np.isfinite(values) | percent) & column.checked).any():
         return column.labels()
     levels = np.unique(values[np.isfinite(values)])
     if (levels <= 0).all() and not (gives_direction and len(levels) == 1):
+        unit, power = ("logarithms", "10**{}")
+        if levels.min(initial=0) < np.log10(_FAINTEST) - 1:
+            unit, power = ("decibels", "10**({}/20)")
         column.reject(
             values < 0,
             "some positive values too, since a negative one means the opposite direction. If "
-            f"these are logarithms, pass {recipe(column, '10**{}')}, or exp(…) for natural ones. "
-            f"If all motion was leftward, {recipe(column, 'abs({})')} --column direction=180",
+            f"these are {unit}, pass {recipe(column, power)}, or exp(…) for natural logarithms. "
+            f"If all motion was leftward, {recipe(column, 'abs({})')} --column direction=180.0",
         )
     bare = np.where(np.isfinite(values) & ~percent & column.checked, np.abs(values), 0)
     if written_as == "percent" and bare.max() <= 1:  # a spreadsheet stores 6% as 0.06
@@ -152,8 +158,23 @@ def coherences(column: Column, written_as: str | None, gives_direction: bool) ->
             "percentages, but no value exceeds 1, so these look like fractions. "
             "Leave out --coherence-as percent, or write them with a % sign",
         )
-    percent |= written_as == "percent"
-    values = np.where(percent, values / 100, values).round(7)
+    if written_as == "percent":
+        values, percent = np.where(percent, values, values / 100), np.ones_like(percent)
+    sizes = np.where(np.isfinite(values), np.abs(values), 0)
+    if (sizes <= _FAINTEST).all():
+        column.reject(
+            sizes > 0,
+            f"a fraction, but none exceeds {_FAINTEST:.1%}. For decibels the expression is "
+            "10**(NAME/20). If the numbers only name conditions, pass --coherence-as labels",
+        )
+    values = values.round(7)
+    thousandths = f"For thousandths, pass {recipe(column, '{}/1000')}"
+    if written_as is None and sizes.max() > 100:
+        column.reject(
+            sizes > 100,
+            f"a number from 0 to 1, or a percentage. {thousandths}, and if it only names "
+            "conditions, --coherence-as labels",
+        )
     column.reject(
         np.isfinite(values) & (np.abs(values) > 1) & ~percent,
         "a number from 0 to 1, or a percentage with its % sign. If the column holds percentages "
@@ -163,7 +184,7 @@ def coherences(column: Column, written_as: str | None, gives_direction: bool) ->
     )
     column.reject(
         np.isfinite(values) & (np.abs(values) > 1),
-        f"a percentage up to 100. For thousandths, pass {recipe(column, '{}/1000')} alone",
+        f"a percentage up to 100. {thousandths} alone",
     )
     column.reject(~np.isfinite(values), "a number from 0 to 1, or a percentage")
     return values

@@ -9,10 +9,9 @@ import pandas as pd
 from motionsim import InputError
 from motionsim.circular import Array
 from motionsim.tables import Column
-from motionsim.tables.cells import number, plain
+from motionsim.tables.cells import TRUTH, match_key, number, plain
 from observers.trials import cells
 from observers.trials.columns import is_option
-from observers.trials.selection import match_key
 
 FEW = 12
 """The most directions that are taken for alternatives without being named as such."""
@@ -24,8 +23,8 @@ _SIDES: dict[object, int] = {
     "cw": -1,
     "clockwise": -1,
 }
-_TRUTH: dict[object, int] = dict.fromkeys((1, "true", "t", "yes", "y", "correct", "hit"), 1)
-_TRUTH |= dict.fromkeys((0, "false", "f", "no", "n", "incorrect", "wrong", "error", "miss"), 0)
+_TRUTH = TRUTH | dict.fromkeys(("correct", "hit"), True)
+_TRUTH |= dict.fromkeys(("incorrect", "wrong", "error", "miss"), False)
 _FEWEST_MINUSES = 5
 """With no 0 beside them, this many −1 are errors rather than a perfect run's missed trials."""
 _MAP_THEM = "Say what each label means with --choice LABEL=DEGREES"
@@ -120,7 +119,7 @@ class Labels:
             column.reject(
                 unnamed & (small | (~natural & (self.given.units is None))),
                 f"a direction, but this looks like a key's code. {_MAP_THEM}"
-                + ", or pass --units degrees" * (not small),
+                + ("" if small else ", or pass --units degrees"),
             )
         return chosen
 
@@ -138,13 +137,15 @@ def correctness(column: Column, notes: list[str]) -> Array:
         notes.append("The column for correct has 1 and −1 but no 0, so −1 means wrong.")
         correct[minus] = 0
     if (unknown := np.isnan(correct) & ~column.blank).any():
-        right = "1" if np.isfinite(column.values).any() else '"LABEL"'
-        option = cells.recipe(column, "{}==" + right)
-        way_out = f"If {right} means right and all else wrong, pass {option}"
-        if has_zeros:
-            way_out = f"Name codes for no response with --missing. {way_out}"
-        if (column.values[unknown] > 0).all() and not {*column.values[unknown]} <= {2, np.inf}:
-            way_out += ". If it counts correct trials, name their total with --column count=NAME"
+        levels = distinct(np.where(np.isfinite(column.values), column.values, np.nan))
+        right = f"{1 if 1 in levels else max(levels):g}" if levels else '"LABEL"'
+        ways_out = ["Name codes for no response with --missing"] if has_zeros else []
+        if not any(level % 1 for level in levels):
+            option = cells.recipe(column, "{}==" + right)
+            ways_out.append(f"If {right} means right and all else wrong, pass {option}")
+        if levels - {0, 1} and min(levels) >= 0:
+            ways_out.append("If it sums up several trials, name their total: --column count=NAME")
+        way_out = ". ".join(ways_out)
         column.reject(unknown, f"1 or 0, true or false, or an empty cell. {way_out}")
     return correct
 

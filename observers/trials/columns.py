@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from difflib import get_close_matches
 
@@ -10,7 +9,7 @@ from motionsim import DotField
 from motionsim._support.errors import InputError, unknown
 from motionsim.tables import Column, Sheet
 from motionsim.tables.cells import IDS, plain
-from motionsim.tables.expressions import Expression
+from motionsim.tables.expressions import Expression, quoted
 from motionsim.tables.structures import inside
 
 ROLES = {
@@ -28,12 +27,18 @@ ROLES = {
     "prior_mean": (),
     "experiment": ("experiment_id",),
     "count": (),
+    "n_correct": (),
+    "timeout": (),
 }
 """Each role, and the other names that need no mapping."""
+MAPPED_ONLY = ("count", "n_correct", "timeout")
+"""The roles that no column has by its name alone."""
 RESPONSES = ("estimate", "estimate_x", "estimate_y", "choice", "correct", "error")
 """The roles that can hold the response, with the most telling first."""
 OPTION = "option_direction_"
 """Followed by 1, 2 and so on: the columns that hold a choice trial's options."""
+_ANGLES = ("direction", "boundary", "prior_mean")
+_USUAL_STEP = 15  # degrees, of which a fixed angle is nearly always a multiple
 _OPERATOR = re.compile(r"[-−+*/<>=!~^%&|≠≤≥]")
 
 
@@ -57,7 +62,7 @@ def check_roles(mapping: Mapping[str, str]) -> None:
 
 def header_names(mapping: Mapping[str, str]) -> set[str]:
     """The names by which a header is known. A number is a position, and any row may hold one."""
-    unmapped = [role for role in ROLES if role not in (*mapping, "count")]
+    unmapped = [role for role in ROLES if role not in (*mapping, *MAPPED_ONLY)]
     names = [name for role in unmapped for name in (role, *ROLES[role])]
     names += [name for text in mapping.values() for name in names_in(text)]
     return {plain(name) for name in names if not plain(name).isdigit()} - {""}
@@ -127,19 +132,26 @@ def named(
             'text goes in "quotes", and a name with spaces in `backticks`.'
         )
 
+    if re.fullmatch(r"[^\W\d][\w .]*(-[^\W\d][\w .]*)+(\(.*\))?", text):
+        # resp-angle is a spelling of resp_angle, unless a part of it is a column to subtract.
+        is_difference = any(_by_name(sheet, part.strip(), preferred) for part in text.split("-"))
+        if not is_difference:
+            return required(text.replace("-", " "))
     try:
         expression = Expression(text)
-        inputs = list(map(required, expression.names))
     except InputError:
-        if re.fullmatch(r"\w[\w .-]*(\(.*\))?", text):
-            with suppress(InputError):  # resp-angle, for resp_angle
-                return required(re.sub(r"(?<=[^\W\d])-(?=[^\W\d])", " ", text))
         if re.fullmatch(r"[\w ]+", text):
             return required(text)
         raise
+    inputs = list(map(required, expression.names))
     if not sheet.columns:
         return required(text)
     return expression.evaluate(inputs, sheet.columns[0])
+
+
+def is_position(text: str, column: Column) -> bool:
+    """Whether a whole number picked this column, though the file gives it a name."""
+    return text.isdecimal() and column.title != text
 
 
 def _mapped(sheet: Sheet, mapping: Mapping[str, str]) -> dict[str, Column]:
@@ -147,10 +159,16 @@ def _mapped(sheet: Sheet, mapping: Mapping[str, str]) -> dict[str, Column]:
     roles = {}
     for role, text in mapping.items():
         column = named(sheet, text, f"column for {role},")
-        is_constant = column.title == text and not (column.inputs or _by_name(sheet, text, ()))
-        by_position = any(other.isdecimal() for other in mapping.values() if other != text)
+        if role in _ANGLES and is_position(text, column) and int(text) % _USUAL_STEP == 0:
+            raise InputError(
+                f'{sheet.source}: {role}={text} may mean {text}°, or column {text}, "{column.title}'
+                f"\". Pass --column {role}={text}.0 for the angle, or --column '{role}="
+                f"{quoted(column)}' for the column."
+            )
+        is_constant = not (column.inputs or _by_name(sheet, text, ())) and column.title == text
         if is_constant and text.lower() == "none":
             continue
+        by_position = any(other.isdecimal() for other in mapping.values() if other != text)
         if is_constant and (
             role in RESPONSES or (role == "direction" and by_position and text.isdecimal())
         ):
@@ -196,14 +214,17 @@ def find_roles(sheet: Sheet, mapping: Mapping[str, str], has_labels: bool) -> di
         return all(columns.values())
 
     for role in ROLES:
-        if role not in (*RESPONSES, "boundary", "count"):
+        if role not in (*RESPONSES, "boundary", *MAPPED_ONLY):
             add(role)
     kinds = [("estimate",), ("estimate_x", "estimate_y"), ("choice",), ("correct",), ("error",)]
-    asked = [k for k in kinds if found.keys() & k or (has_labels and k == ("choice",))]
+    # Beside a score and no choice, labels can only be those of the directions.
+    is_scored = "correct" in found or free.find("correct")
+    labels_choices = has_labels and (free.find("choice") or not is_scored)
+    asked = [k for k in kinds if found.keys() & k or (labels_choices and k == ("choice",))]
     if kinds[1] in asked:
         asked = [kinds[1]]
     kind = next((kind for kind in asked[:1] or kinds if add(*kind)), ())
-    for role in {*RESPONSES} - {*kind, *["correct"] * (kind == ("choice",))}:
+    for role in {*RESPONSES} - ({"choice", "correct"} if kind == ("choice",) else {*kind}):
         found.pop(role, None)
     if kind in (("choice",), ("correct",)):
         options = {column.title: column for column in free.columns if is_option(column.title)}

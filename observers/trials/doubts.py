@@ -10,8 +10,11 @@ from motionsim.circular import Array
 from motionsim.tables import Column
 from motionsim.tables.cells import near_twin
 from motionsim.tables.expressions import quoted
+from observers.trials.cells import recipe
 
 _CODES = (-1, -2, -9, -99)
+_MOST_NUMBERED = 16  # directions that a lab would number in place of giving their angles
+_FEWEST_UNUSED = 3  # rows; fewer may be trials that happen to be all zeros
 
 
 def _spike(written: Array, agreement: Array, exempt: Array) -> float | None:
@@ -53,6 +56,38 @@ def refuse_codes(column: Column, parsed: Mapping[str, Array], period: int) -> No
             )
 
 
+def refuse_numbered_directions(column: Column) -> None:
+    """Directions that count up from 0 or 1, and recur, are codes and not degrees."""
+    shown = column.values[column.checked]
+    levels = np.unique(shown)
+    if 1 < len(levels) <= min(_MOST_NUMBERED, len(shown) / 2) and levels[0] in (0, 1):
+        spread = recipe(column, f"({{}}-{levels[0]:g})*360/{len(levels)}")
+        column.reject(
+            np.full(len(column.cells), (np.diff(levels) == 1).all()),
+            f"degrees, but these look like codes. If they go round from 0°, pass {spread}, and "
+            "the like for responses that are coded too. If they are angles, --units degrees",
+        )
+
+
+def refuse_unused_rows(trials: Mapping[str, Column]) -> None:
+    """MATLAB's arrays are made of zeros, which stay at the end if a run stops early."""
+    varying = [
+        column
+        for role, column in trials.items()
+        if role not in ("subject", "session", "block", "trial") and len({*column.cells}) > 1
+    ]
+    if len(varying) < 2:
+        return
+    zeros = np.all([column.values == 0 for column in varying], axis=0)
+    if zeros.sum() >= _FEWEST_UNUSED and zeros[zeros.argmax() :].all():
+        test = " or ".join(f"{column.role}!=0" for column in varying)
+        varying[0].reject(
+            zeros,
+            f"a trial, but the last {zeros.sum():,} rows are all zeros, as no other is. If they "
+            f"were never run, pass --where '{test}'. If they were, --missing none",
+        )
+
+
 def refuse_odd_errors(column: Column) -> None:
     """Errors without their sign, or flags of 0 and 1, are not differences of angles."""
     given = column.values[~column.blank & column.checked]
@@ -72,11 +107,11 @@ def refuse_near_twins(table: pd.DataFrame) -> None:
             raise InputError(f"{first['origin']} {first['place']}: {role} {twin[1]}.")
 
 
-def check_estimates(table: pd.DataFrame, period: int | None) -> list[str]:
-    """Refuse what may be choices or orientations, and note signs of another convention."""
+def check_estimates(table: pd.DataFrame, period: int | None) -> None:
+    """Refuse what may be choices or orientations."""
     distinct = table["estimate"].unique()
     if len(table) < 30 or len(distinct) < 2 or table["estimate"].equals(table["direction"]):
-        return []
+        return
     coded = len(distinct) <= 12 and np.ptp(distinct) < 12 and np.ptp(table["direction"]) >= 90
     if len(distinct) == 2 or coded:
         raise InputError(
@@ -101,8 +136,6 @@ def check_estimates(table: pd.DataFrame, period: int | None) -> list[str]:
                 f"The directions and estimates {sign}, as orientations do. Pass --period 180 if "
                 "they are orientations, or --period 360 if they are directions."
             )
-    doubt = "Estimates hardly follow the directions. Do both use the same convention?"
-    return [doubt] * bool(len(table) >= 200 and following < 0.05)
 
 
 def shared_ids(table: pd.DataFrame) -> dict[str, list[str]]:

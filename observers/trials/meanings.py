@@ -83,6 +83,8 @@ def _add_directions(
     if trials.keys() & {"choice", "correct"}:
         values["direction"] = meanings.directions(directed, "boundary" in trials)
     else:
+        if given.units is None:
+            doubts.refuse_numbered_directions(directed)
         values["direction"] = given.standard(cells.degrees(directed, given.units))
     values["direction"] = signs.with_stand_ins(values, undirected)
     if (undirected & column.checked).any():
@@ -105,6 +107,10 @@ def _apply_signs(
     ):
         notes.append("The coherence's sign always agrees with the direction, so it is ignored.")
     else:
+        if has_directions:
+            signs.refuse_code(trials["coherence"], coherence, trials["direction"])
+            if (backward & trials["coherence"].checked).any():
+                notes.append("Where the coherence is negative, the direction is reversed.")
         values["direction"] = values["direction"] + np.where(backward, period / 2, 0)
     values["coherence"] = np.abs(coherence)
     return True

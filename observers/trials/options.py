@@ -127,8 +127,9 @@ def _from_correct(trials: pd.DataFrame, period: int, count: int | None) -> Array
             f"The file says only whether each choice was correct, and subject "
             f"{trials['subject'].iloc[0]} saw {len(distinct(direction))} directions. Say how many "
             "options a trial had with --options N, where 2 means the direction and its opposite. "
-            "For the two sides of a boundary, pass --column boundary=DEGREES. If the file has the "
-            "response itself, name it with --column choice=NAME or --column estimate=NAME."
+            "For the two sides of a boundary, pass --column boundary=90.0 or the like. If the "
+            "file has the response itself, name it with --column choice=NAME or "
+            "--column estimate=NAME."
         )
     direction, count = direction[trials["kept"]], count or 2
     if count == 2 and "only_correctness" not in trials:

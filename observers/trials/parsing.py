@@ -1,6 +1,6 @@
 """From one table of text to a row of values for each trial."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,12 +11,14 @@ from motionsim import InputError
 from motionsim.circular import Array
 from motionsim.tables import Column, Sheet
 from motionsim.tables.cells import plain
+from motionsim.tables.expressions import Expression, quoted
 from motionsim.tables.headers import numbered
-from observers.trials import cells, counts, timeouts
-from observers.trials.columns import RESPONSES, find_roles, is_option, named, names_in
+from observers.trials import cells, counts, doubts, timeouts
+from observers.trials.columns import RESPONSES, find_roles, is_option, is_position, named, names_in
 from observers.trials.meanings import read_values
 from observers.trials.rows import Pairing, pair_rows
-from observers.trials.selection import Condition, OneOf, Selector, selected
+from observers.trials.selection import Condition, OneOf, Selector, check_sought, selected
+from observers.trials.table import SAVED
 
 _NUMERIC = {"coherence", "direction", "boundary", "prior_mean", "trial", "count", *RESPONSES}
 """The roles in which two spellings of a number are never two things."""
@@ -30,6 +32,8 @@ class Request:
     coding: cells.Coding
     where: Sequence[Condition]
     conditions: Mapping[str, Mapping[Any, Mapping[str, Any]]]
+    is_k_of_n: bool
+    """Whether `correct` was given as `n_correct`."""
 
     def mentions(self, title: str) -> bool:
         """Whether any argument names this column."""
@@ -68,13 +72,32 @@ class Layout:
 
 
 def spelt_as_in(layouts: Sequence[Layout], condition: Condition) -> Condition:
-    """A condition of `where`, with a list's values looked up in all of the files at once."""
-    if not isinstance(condition, OneOf):
-        return condition
-    columns = [layout.column(condition.name) for layout in layouts]
+    """A condition of `where`, with its values looked up in all of the files at once."""
     numeric = [c for role, c in layouts[0].roles.items() if role in _NUMERIC or "." in role]
-    is_label = not any(column.cells is columns[0].cells for column in numeric)
-    return condition.spelt_as_in(columns, is_label)
+
+    def looked_up(name: str) -> tuple[list[Column], bool]:
+        columns = [layout.column(name) for layout in layouts]
+        return columns, not any(column.cells is columns[0].cells for column in numeric)
+
+    if isinstance(condition, OneOf):
+        return condition.spelt_as_in(*looked_up(condition.name))
+    for name, value in condition.sought:
+        check_sought(name, value, *looked_up(name))
+    return condition
+
+
+def mapping_notes(layouts: Sequence[Layout]) -> Iterator[str]:
+    """What `columns` may have been taken to mean against the user's wish."""
+    for role, column in layouts[0].roles.items():
+        text = layouts[0].request.columns.get(role, "")
+        if is_position(text, column) and role not in RESPONSES:
+            yield f'The {role} is column {text}, "{column.title}". A constant would be {text}.0.'
+        for name, value in Expression(text).sought if column.inputs else []:
+            columns = [source for layout in layouts if (source := layout.sheet.find(name))]
+            try:
+                check_sought(name, value, columns, is_label=True)
+            except InputError as doubt:  # only a note, since one person may have no "timeout"
+                yield f"In the expression for {role}: {doubt}"
 
 
 @dataclass(frozen=True)
@@ -83,13 +106,23 @@ class Part:
 
     source: str
     values: pd.DataFrame
-    """A column for each role, and some for the reader's own use."""
+    """A column for each role, and these for the reader's own use:
+
+    - `kept`: whether `where` keeps the trial.
+    - `origin`, `place` and `written`: the file, line and text of its response.
+    - `others`: how many trial numbers went to other screens before it.
+    - `tallied`: whether its table has counts, and so no order.
+    - `undirected`: whether its direction only stands in for none.
+    - `only_correctness` and `error`: there only if the file lacks the choice, or the direction.
+    """
     labels: dict[str, Array]
     """Columns that only pass through, under the names that `Trials` gives them."""
     extras: list[Column]
     """The file's other columns."""
     titles: dict[str, str]
     """The file's name for each role."""
+    expressions: dict[str, str]
+    """The same as an expression would write it."""
     pairing: Pairing
 
 
@@ -119,6 +152,9 @@ def parse(layout: Layout, where: Sequence[Condition], notes: list[str]) -> Part:
         is_axis = role in ("estimate_x", "estimate_y")  # a code must then be in both
         roles[role] = cells.responses(roles[role], () if is_axis else missing)
     kind = next(role for role in RESPONSES if role in roles)
+    heeds_timeouts = "timeout" in roles or "timeout" not in request.columns
+    if kind == "correct" and heeds_timeouts:
+        roles[kind] = _emptied(roles[kind], timeouts.screens_without_keys(sheet, roles[kind]))
     pairing, kept = _find_trials(layout, roles, roles[kind], where)
 
     def per_trial(column: Column) -> Column:
@@ -127,18 +163,36 @@ def parse(layout: Layout, where: Sequence[Condition], notes: list[str]) -> Part:
     trials = {role: per_trial(column) for role, column in roles.items()}
     for column in trials.values():
         column.refuse_faults()
-    used = {id(column) for column in layout.roles.values()}
+    response = cells.as_written(trials[kind])
+    response.reject(
+        np.isin(response.places, response.merged) & ~response.blank,
+        "a response of its own, not a cell merged with the one above. Unmerge them",
+    )
+    used = {id(column) for role, column in layout.roles.items() if role != "timeout"}
     extras = [per_trial(c) for c in sheet.columns if c.title and id(c) not in used]
+    extras = [column for column in extras if column.title not in SAVED]
     conditions = {name: per_trial(layout.column(name)) for name in request.conditions}
-    # Trials that we saved have stated options, and have lost their timeouts already.
-    if request.coding.may_have_codes and not any(map(is_option, roles)):
-        missed = timeouts.unanswered(sheet, kind, trials, per_trial, notes)
-        for role in trials.keys() & RESPONSES:
-            trials[role] = replace(trials[role], cells=np.where(missed, "", trials[role].cells))
+    count, timeout = trials.pop("count", None), trials.pop("timeout", None)
+    is_k_of_n = request.is_k_of_n
+    if count and kind == "correct" and not is_k_of_n:
+        design = [c for role, c in trials.items() if role != "correct"]
+        sources = {source.title for c in (count, trials[kind]) for source in c.inputs}
+        design += [column for column in extras if column.title not in sources]
+        is_k_of_n = counts.is_k_of_n(count, trials[kind], design)
+
+    # Trials that we saved have lost their timeouts already.
+    is_saved = any(map(is_option, roles)) or SAVED.keys() & {*sheet.titles}
+    missed = timeouts.flagged(timeout) if timeout else np.zeros(len(kept), bool)
+    if heeds_timeouts and not (is_saved or is_k_of_n):
+        response = _emptied(trials[kind], missed)
+        missed |= timeouts.unanswered(sheet, response, trials, missing, per_trial, notes)
+    trials |= {role: _emptied(trials[role], missed) for role in trials.keys() & RESPONSES}
+    if ".mat" in sheet.source.lower() and request.coding.may_have_codes:
+        doubts.refuse_unused_rows(trials)
     others = _other_rows(sheet, roles.get("trial"), pairing)
 
-    if count := trials.pop("count", None):
-        rows, correct = counts.single_trials(count, trials[kind] if kind == "correct" else None)
+    if count:
+        rows, correct = counts.single_trials(count, trials[kind] if is_k_of_n else None)
         kept, others = kept[rows], others[rows]
         trials, conditions = (
             {name: replace(column.take(rows), checked=kept) for name, column in group.items()}
@@ -158,7 +212,12 @@ def parse(layout: Layout, where: Sequence[Condition], notes: list[str]) -> Part:
     values["tallied"] = count is not None and bool((count.values > 1).any())
     titles = {role: column.title for role, column in layout.roles.items()}
     labels = _labels(trials, values) | _settings(trials, conditions, request)
-    return Part(sheet.source, pd.DataFrame(values), labels, extras, titles, pairing)
+    expressions = {role: quoted(column) for role, column in layout.roles.items()}
+    return Part(sheet.source, pd.DataFrame(values), labels, extras, titles, expressions, pairing)
+
+
+def _emptied(column: Column, rows: Array) -> Column:
+    return replace(column, cells=np.where(rows, "", column.cells)) if rows.any() else column
 
 
 def _labels(trials: Mapping[str, Column], values: Mapping[str, Any]) -> dict[str, Array]:

@@ -1,6 +1,7 @@
 """From one or more sources to `Trials`."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import Any, Literal
 
@@ -11,16 +12,16 @@ from motionsim import InputError
 from motionsim._support import limits
 from motionsim._support.errors import unknown
 from motionsim.circular import Array, wrap
-from motionsim.tables.cells import plain
+from motionsim.tables.cells import label, plain
 from observers.trials import doubts
 from observers.trials.cells import Coding, Conventions
-from observers.trials.columns import OPTION, RESPONSES, ROLES, check_roles, is_option
+from observers.trials.columns import MAPPED_ONLY, OPTION, RESPONSES, ROLES, check_roles, is_option
 from observers.trials.options import MOST_OPTIONS, are_choices, find_options
 from observers.trials.order import number_blocks, without_order
-from observers.trials.parsing import Layout, Part, Request, parse, spelt_as_in
-from observers.trials.selection import Where, conditions_of, listed
-from observers.trials.sources import Source, trial_sheets
-from observers.trials.table import HISTORY, ONE_LEVEL, STANDARD, Trials
+from observers.trials.parsing import Layout, Part, Request, mapping_notes, parse, spelt_as_in
+from observers.trials.selection import OneOf, Where, conditions_of, listed
+from observers.trials.sources import Source, refuse_pooling, trial_sheets
+from observers.trials.table import HISTORY, ONE_LEVEL, SAVED, STANDARD, Trials
 
 _MAY_DIFFER = {"trial", "only_correctness"}
 
@@ -30,6 +31,7 @@ def read_trials(
     columns: Mapping[str, str | float | None] | None = None,
     *,
     where: Where | None = None,
+    subjects: Sequence[object] = (),
     missing: Any = (),
     choices: Mapping[Any, float | str] | None = None,
     conditions: Mapping[str, Mapping[Any, Mapping[str, Any]]] | None = None,
@@ -46,11 +48,11 @@ def read_trials(
         source: A file or a DataFrame, or several.
         columns: For a role such as `direction`, or a stimulus setting such as `dots.duration`, a
             column's name, its position from 1, or an expression such as `coh / 1000`. None says
-            that the file has no such column.
+            that the file has no such column. `timeout` marks trials without a response.
         where: The trials to keep: an expression such as `rt != -1`, a mapping from any column to
             its value or values as the file has them, or a list of these that must all hold.
-        missing: The code or codes that mean no response. "none" says that there are no codes, and
-            that what other columns say of a response is to be ignored.
+        subjects: The subjects to keep, if not all. Bad cells of the others are no error.
+        missing: The code or codes that mean no response. "none" says that there are no codes.
         choices: What each label of the `choice` column means: degrees in the file's convention,
             "left", "right", "up" or "down", or "cw" or "ccw" of the boundary.
         conditions: For a column, the stimulus settings that each of its labels stands for, as in
@@ -81,20 +83,28 @@ def read_trials(
         raise InputError(
             f"--options is {options}; expected a whole number from 2 to {MOST_OPTIONS}."
         )
-    request = Request(
-        {role: str(name) for role, name in (columns or {}).items()},
-        Coding(given, listed(missing), choices or {}, None if options is None else int(options)),
-        conditions_of(where),
-        conditions or {},
-    )
-    check_roles(request.columns)
+    mapping = {role: str(name) for role, name in (columns or {}).items()}
+    check_roles(mapping)
+    if is_k_of_n := "n_correct" in mapping:
+        if mapping.get("count", "None").lower() == "none":
+            raise InputError("n_correct needs the total too. Name it with --column count=NAME.")
+        mapping["correct"] = mapping.pop("n_correct")
+    coding = Coding(given, listed(missing), choices or {}, int(options) if options else None)
+    request = Request(mapping, coding, conditions_of(where), conditions or {}, is_k_of_n)
     sources = [source] if isinstance(source, Source) else list(source)
     notes: list[str] = []
     layouts, rows = [], 0
     for sheet, sheet_request in trial_sheets(sources, request, notes):
         limits.ROWS.check(rows := rows + len(sheet))
         layouts.append(Layout.of(sheet, sheet_request))
+    refuse_pooling(layouts)
+    coding = replace(coding, conventions=_as_saved(given, layouts))
+    layouts = [replace(each, request=replace(each.request, coding=coding)) for each in layouts]
+    notes += mapping_notes(layouts)
     selection = [spelt_as_in(layouts, condition) for condition in request.where]
+    selects_subjects = listed(subjects) and all("subject" in layout.roles for layout in layouts)
+    if selects_subjects:
+        selection.append(spelt_as_in(layouts, OneOf("subject", listed(subjects))))
 
     parts: list[Part] = []
     for layout in layouts:
@@ -107,10 +117,29 @@ def read_trials(
             )
     if not any(part.values["kept"].any() for part in parts):
         raise InputError("No trial meets every --where at once.")
-    return _assemble(parts, request.coding, [*dict.fromkeys(notes), *_row_notes(parts)])
+    selectors = "--where and --subject" if request.where else "--subject"
+    row_notes = _row_notes(parts, selectors if selects_subjects else "--where")
+    trials = _assemble(parts, coding, [*dict.fromkeys(notes), *row_notes])
+    return trials if selects_subjects or not listed(subjects) else trials.select(listed(subjects))
 
 
-def _row_notes(parts: Sequence[Part]) -> list[str]:
+def _as_saved(given: Conventions, layouts: Sequence[Layout]) -> Conventions:
+    """The conventions, with those that saved trials state wherever the user gave none."""
+    for title, option in SAVED.items():
+        columns = [column for layout in layouts if (column := layout.sheet.find(title))]
+        stated = sorted({label(cell) for column in columns for cell in set(column.cells)} - {""})
+        if not stated or getattr(given, option):
+            continue
+        if len(stated) > 1 or stated[0] not in ("360", "180", "labels"):
+            raise InputError(
+                f"{title} is {' and '.join(stated)}; expected one value, as it was saved. "
+                f"Pass --{option.replace('_', '-')}, or fit the files apart."
+            )
+        given = given.replace(**{option: stated[0]})
+    return given
+
+
+def _row_notes(parts: Sequence[Part], selectors: str) -> list[str]:
     skipped = sum(part.pairing.skipped for part in parts)
     joined = sum(part.pairing.joined for part in parts)
     left_out = sum((~part.values["kept"]).sum() for part in parts)
@@ -120,7 +149,7 @@ def _row_notes(parts: Sequence[Part]) -> list[str]:
     if joined:
         notes.append(f"Joined {_several(joined, 'response row')} to the stimulus row before.")
     if left_out:
-        notes.append(f"--where left out {_several(left_out, 'trial')}.")
+        notes.append(f"{selectors} left out {_several(left_out, 'trial')}.")
     return notes
 
 
@@ -131,7 +160,7 @@ def _several(count: int, thing: str) -> str:
 def _other_columns(parts: Sequence[Part]) -> pd.DataFrame:
     """Every column that passes through, with "" for the trials of a file that lacks it."""
     reserved = {plain(name) for name in (*ROLES, "file_trial", "file_block", "file_row")}
-    reserved -= {*map(plain, RESPONSES), "boundary", "count"} - {"estimate"}
+    reserved -= {*map(plain, (*RESPONSES, *MAPPED_ONLY)), "boundary"} - {"estimate"}
     spelling: dict[str, str] = {}
     frames = []
     for part in parts:
@@ -200,7 +229,7 @@ def _has_choices(kept: pd.DataFrame, coding: Coding, notes: list[str]) -> bool:
                 "The estimates take only the values of the directions, so they are choices."
             )
             return True
-        notes += doubts.check_estimates(kept, coding.conventions.period)
+        doubts.check_estimates(kept, coding.conventions.period)
     if coding.options:
         raise InputError(
             "--options is for choices, but the responses are estimates. Leave it out, or name "
@@ -262,14 +291,16 @@ def _assemble(parts: Sequence[Part], coding: Coding, notes: list[str]) -> Trials
         kept = _with_options(kept, options, period)
         subject_notes |= inferred
 
-    if table["tallied"].any():
-        kept = without_order(kept)
-        notes.append("Counts have no order, so each trial is a block of its own.")
+    tallied = table["subject"].isin(table["subject"][table["tallied"]].unique())
+    if (unordered := tallied[keep]).any():
+        kept = pd.concat([kept[~unordered], without_order(kept[unordered])])
+        note = "Counts have no order, so each trial is a block of its own."
+        subject_notes[note] = list(kept["subject"][unordered].unique())
 
     others = _other_columns(parts).assign(file_row=lambda frame: frame.index)
     columns = [kept[[*STANDARD, *filter(is_option, kept)]], others.loc[kept.index]]
     whole = pd.concat(columns, axis=1).reset_index(drop=True)
-    removed = ~keep & ~table["tallied"].any() & table["subject"].isin(kept["subject"].unique())
+    removed = ~keep & ~tallied & table["subject"].isin(kept["subject"].unique())
     trials = Trials(
         whole,
         period,
@@ -282,5 +313,6 @@ def _assemble(parts: Sequence[Part], coding: Coding, notes: list[str]) -> Trials
         titles={title: role for part in parts for role, title in part.titles.items()},
         file_length=len(others),
         only_correctness="only_correctness" in table,
+        expressions=parts[0].expressions,
     )
     return trials.noting(subject_notes | _empty_settings(parts, whole))

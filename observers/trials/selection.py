@@ -1,30 +1,25 @@
 """Which trials `where` keeps."""
 
+import csv
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from math import isfinite
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from motionsim import InputError
 from motionsim._support.errors import unknown
 from motionsim.circular import Array
 from motionsim.tables import Column
-from motionsim.tables.cells import label, number, text_label
+from motionsim.tables.cells import label, match_key, text_label
 from motionsim.tables.expressions import Expression
+from motionsim.tables.operations import as_text, value_of
 
 Where: TypeAlias = str | Mapping[str, Any] | Sequence[str | Mapping[str, Any]]
 _PAIR = re.compile(r"""((?:[^=<>!'"]|\b')+)=([^=].*)?""")
 """COLUMN=LIST: a lone = before any comparison or quoted text. A name such as d' is none."""
-
-
-def match_key(cell: object) -> float | str:
-    """Equal for cells that a user would call the same: 6% and 0.06, or Old and old."""
-    text = label(str(cell))
-    value = number(text[:-1]) / 100 if text.endswith("%") else number(text)
-    return round(value, 7) if isfinite(value) and abs(value) < 1e15 else text.casefold()
 
 
 def among(column: Column, values: Sequence[object]) -> Array:
@@ -69,6 +64,25 @@ class OneOf:
         return replace(self, spellings=frozenset(spellings))
 
 
+def check_sought(name: str, value: str | float, columns: Sequence[Column], is_label: bool) -> None:
+    """Refuse a test for text that no cell has, or for a number that stands for two labels."""
+    cells = dict.fromkeys(cell for column in columns for cell in pd.unique(column.cells))
+    texts = dict.fromkeys(as_text(value_of(cell)) for cell in cells)
+    if isinstance(value, str):
+        if as_text(value).casefold() not in map(str.casefold, texts):  # likely a slip
+            raise unknown(name, value, filter(None, texts))
+    elif is_label:
+        key = match_key(as_text(value))
+        if (
+            len(labels := sorted({text_label(text) for text in texts if match_key(text) == key}))
+            > 1
+        ):
+            raise InputError(
+                f"{name} has both {' and '.join(labels)}, which are one number. For one of them "
+                f'write it in quotes, as in "{labels[0]}", and for both, in {labels}.'
+            )
+
+
 Condition: TypeAlias = OneOf | Expression
 
 
@@ -79,12 +93,12 @@ def conditions_of(where: Where | None) -> list[Condition]:
         if isinstance(given, Mapping):
             conditions += [OneOf(str(name), listed(values)) for name, values in given.items()]
         elif pair := _PAIR.fullmatch(str(given)):
-            values = [value.strip() for value in (pair[2] or "").split(",") if value.strip()]
-            if not values:
+            parts = next(csv.reader((pair[2] or "").splitlines(), skipinitialspace=True), [])
+            if not (values := [value.strip() for value in parts if value.strip()]):
                 raise InputError(f'--where is "{given}"; expected COLUMN=LIST or an expression.')
             conditions.append(OneOf(pair[1].strip(), values))
         else:
-            conditions.append(Expression(str(given)))
+            conditions.append(Expression(str(given), selects=True))
             if not conditions[-1].names:
                 raise InputError(
                     f"--where is {given!r}, which names no column; expected a test such as rt > 0."
@@ -107,7 +121,7 @@ class Selector:
         """1 on each row that meets the condition, and 0 on each that does not."""
         first = self.columns[0]
         if isinstance(self.condition, Expression):
-            verdicts = self.condition.evaluate(self.columns, first, selects=True)
+            verdicts = self.condition.evaluate(self.columns, first)
             return replace(verdicts, role="--where")
         spellings = self.condition.spellings
         return replace(first, cells=first.each(lambda cell: "1" if cell in spellings else "0"))

@@ -8,6 +8,7 @@ import pandas as pd
 from motionsim.circular import Array
 from motionsim.tables import Column
 from motionsim.tables.expressions import quoted
+from observers.trials.cells import recipe
 from observers.trials.choices import on_circle
 
 _BY_CHANCE = 10
@@ -29,12 +30,25 @@ def repeats_the_direction(column: Column, coherence: Array, direction: Array, pe
         column.reject(
             contrary,
             "the sign that this direction has on most trials. If the direction is the whole "
-            f"truth, pass --column 'coherence=abs({quoted(column)})'",
+            f"truth, pass {recipe(column, 'abs({})')}",
         )
         return True
     in_two_arcs = (usual.to_numpy() != np.roll(usual, 1)).sum() == 2
     one_axis = len({*on_circle(shares.index.to_numpy(), period // 2)}) == 1
     return bool(not contrary.any() and in_two_arcs and (one_axis or len(negative) >= _BY_CHANCE))
+
+
+def refuse_code(column: Column, coherence: Array, direction: Column) -> None:
+    """One negative level, unlike any of several positive ones, may mark catch trials."""
+    levels = np.unique(coherence[column.checked])
+    negative, positive = levels[levels < 0], levels[levels > 0]
+    if len(negative) == 1 and len(positive) > 1 and -negative[0] not in positive:
+        column.reject(
+            coherence < 0,
+            "a coherence, but this is the only negative one. If it is a code, pass "
+            f"--where '{quoted(column)}>=0'. If it reverses the motion, {recipe(column, 'abs({})')}"
+            f" --column 'direction={quoted(direction)}+180*({quoted(column)}<0)'",
+        )
 
 
 def refuse_other_axis(column: Column, chosen: Array, direction: Array, period: int) -> None:
@@ -44,7 +58,7 @@ def refuse_other_axis(column: Column, chosen: Array, direction: Array, period: i
         column.reject(
             answered,
             "a choice on the axis of motion, which without a direction column runs through 0°. "
-            "Say where a positive coherence moves, as with --column direction=90",
+            "Say where a positive coherence moves, as with --column direction=90.0",
         )
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from os.path import commonpath
 from pathlib import Path
 from typing import TypeAlias
@@ -12,15 +13,17 @@ import pandas as pd
 
 from motionsim import InputError
 from motionsim.tables import Sheet, read_sheets
-from motionsim.tables.cells import plain
+from motionsim.tables.cells import match_key, plain
 from motionsim.tables.headers import likeness
+from motionsim.tables.operations import words
 from motionsim.tables.structures import from_frame
 from observers.trials import mgl
 from observers.trials.columns import RESPONSES, ROLES, header_names, names_in
-from observers.trials.parsing import Request
-from observers.trials.selection import OneOf, match_key
+from observers.trials.parsing import Layout, Request
+from observers.trials.selection import OneOf
 
 Source: TypeAlias = str | Path | pd.DataFrame
+_WIDEST = 20  # columns of a matrix that may have fewer trials than that
 _BIDS = {"sub": "subject", "ses": "session", "run": "block", "task": "task"}
 
 
@@ -75,6 +78,11 @@ def _sheets_of(path: Path, request: Request, notes: list[str]) -> list[Sheet]:
     unlike = used[0].titles[:1] == ["1"] and any(sheet.titles != used[0].titles for sheet in used)
     if not chosen and (unlike or (is_structure and len(variables) > 1)):
         raise InputError(f"{path} has several tables: {listed}. Choose with --where sheet=LIST.")
+    if (width := sum(map(str.isdecimal, used[0].titles))) > max(len(used[0]), _WIDEST):
+        raise InputError(
+            f"{used[0].source} has {len(used[0])} rows of {width} values; expected a row for each "
+            "trial. Save it transposed."
+        )
     if used[0].in_grid and not _has_subject(used[0], request):
         raise InputError(
             f"{path} has a grid of tables, whose rows and columns are the columns row and column. "
@@ -84,6 +92,8 @@ def _sheets_of(path: Path, request: Request, notes: list[str]) -> list[Sheet]:
         )
     if len(used) > 1 and not chosen and not used[0].in_grid:
         notes.append(f"{path.name}: read {listed}. To choose, use --where sheet=LIST.")
+        if not _has_subject(used[0], request):
+            notes.append("If each of those is one person's, pass --column subject=sheet.")
     if not is_structure and (others := {s.name for s in sheets} - {s.name for s in used}):
         notes.append(f"{path.name}: found no trials on {', '.join(sorted(others))}.")
     if request.mentions("sheet") or len(used) > 1:
@@ -122,18 +132,52 @@ def _bids_entities(names: Sequence[str]) -> list[dict[str, str]]:
     return [optional | given if given else {} for given in entities]
 
 
+def _telling_word(names: Sequence[str]) -> int:
+    """The position of the first word in which the files' names differ."""
+    differing = (
+        at for at, same in enumerate(zip_longest(*map(words, names)), 1) if len({*same}) > 1
+    )
+    return next(differing, 1)
+
+
+def refuse_pooling(layouts: Sequence[Layout]) -> None:
+    """Files whose names tell people apart must not come out as one subject."""
+    subjects = [subject for layout in layouts if (subject := layout.roles.get("subject"))]
+    names = [c for s in subjects for c in s.inputs if c.title in ("file", "trial_file")]
+    files = list(dict.fromkeys(name.cells[0] for name in names))
+    if len(files) > 1 and len({cell for subject in subjects for cell in subject.cells}) == 1:
+        raise InputError(
+            f'{subjects[0].title} is "{subjects[0].cells[0]}" for all {len(files)} files. If they '
+            f"are different people's, pass --column 'subject=word({names[0].title}, "
+            f"{_telling_word(files)})', and if they are one person's, --column subject=None."
+        )
+
+
+def _refuse_other_subject(sheet: Sheet, named: str, owners: dict[str, str]) -> None:
+    """One id in the files of two BIDS subjects is a default that was left in."""
+    if column := sheet.find("subject", *ROLES["subject"]):
+        for subject in {*column.cells[~column.blank]}:
+            if owners.setdefault(subject, named) != named:
+                raise InputError(
+                    f'{column.title} is "{subject}" in the files of both sub-{owners[subject]} and '
+                    f"sub-{named}. Pass --column 'subject=word(file, 2)' to go by the files' "
+                    f"names, or --column 'subject={column.title}' if they are one person."
+                )
+
+
 def trial_sheets(
     sources: Sequence[Source], request: Request, notes: list[str]
 ) -> Iterator[tuple[Sheet, Request]]:
     """Each table of trials, and how to read it. What was passed over is added to `notes`."""
     names = _file_names(sources)
+    owners: dict[str, str] = {}
     for source, name, entities in zip(sources, names, _bids_entities(names), strict=True):
         if isinstance(source, pd.DataFrame):
             sheets = [from_frame(source)]
         elif mgl.is_run(path := Path(source)):
             run = from_frame(mgl.read_run(path), str(path), "trial")
             constants = {"file": name} if request.mentions("file") else {}
-            yield _with_constants(run, constants), replace(request, columns={})
+            yield _with_constants(run, constants), replace(request, columns={}, is_k_of_n=False)
             continue
         else:
             sheets = _sheets_of(path, request, notes)
@@ -141,11 +185,14 @@ def trial_sheets(
             title = "trial_file" if sheet.find("file") else "file"  # that may name a movie
             is_needed = request.mentions(title) or len(sources) > 1
             sheet = _with_constants(sheet, (entities | {title: name}) if is_needed else entities)
+            if entities and "subject" not in request.columns:
+                _refuse_other_subject(sheet, entities["subject"], owners)
             if len(sources) > 1 and not _has_subject(sheet, request):
                 raise InputError(
                     f"{sheet.source} is one of {len(sources)} files, and has no column for the "
                     f"subject. If each file is one person's, pass --column subject={title}, or a "
-                    f"part of the name such as --column 'subject=word({title}, 1)'. If all are one "
-                    "person's, pass --column subject=None."
+                    f"part of the name such as --column 'subject=word({title}, "
+                    f"{_telling_word(names)})'. If all are one person's, pass "
+                    "--column subject=None."
                 )
             yield sheet, request

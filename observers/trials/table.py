@@ -33,6 +33,8 @@ HISTORY = ["subject", "block", "trial", "direction", "estimate"]
 """Those that are kept of a trial that was left out."""
 SHOWN = "shown vector "
 """Begins the columns that hold each channel's vector for a trial's own dots."""
+SAVED = {"motionsim_period": "period", "motionsim_coherence_as": "coherence_as"}
+"""The columns in which saved trials say how to read them, and the option that each stands for."""
 ONE_LEVEL = "all"
 """The coherence or prior of every trial, when the file has no such column."""
 
@@ -78,6 +80,8 @@ class Trials:
     first option is then the direction, and the second stands for any wrong one in `estimate`."""
     subject_notes: dict[str, list[str]] = field(default_factory=dict)
     """Those of the notes that are about certain subjects, each with its subjects."""
+    expressions: dict[str, str] = field(default_factory=dict)
+    """For each role, the file's column as an expression would write it."""
 
     @property
     def subjects(self) -> list[str]:
@@ -284,11 +288,13 @@ class Trials:
     def warnings(self) -> list[str]:
         """What was dropped and what was assumed, as sentences."""
         count = sum(self.dropped.values())
-        dropped = [f"Dropped {count:,} trial{'s' * (count != 1)} with a missing response."]
-        return dropped * bool(count) + list(self.notes)
+        if not count:
+            return list(self.notes)
+        trials = "1 trial" if count == 1 else f"{count:,} trials"
+        return [f"Dropped {trials} with a missing response.", *self.notes]
 
     def as_saved(self) -> pd.DataFrame:
-        """A table that `read_trials` reads back as these trials."""
+        """A table that `read_trials` reads back as these trials, without those left out."""
         absent = ["file_trial", "file_block", "file_row", *self.shown_columns]
         if not self.has_prior:
             absent += ["prior", "prior_mean"]
@@ -313,6 +319,9 @@ class Trials:
         rivals = RESPONSES[1:3] if role == "estimate" else RESPONSES[1:]
         absent += [name for name in self.table if plain(name) in map(plain, rivals)]
         table = self.table.assign(trial=self.table["trial"] + 1, estimate=response)
+        table["motionsim_period"] = self.period
+        if "coherence" not in absent and isinstance(self.levels("coherence")[0], str):
+            table["motionsim_coherence_as"] = "labels"
         return table.drop(columns=absent, errors="ignore").rename(columns={"estimate": role})
 
     def save(self, path: str | Path) -> None:

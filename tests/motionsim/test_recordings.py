@@ -24,10 +24,9 @@ def table():
 
 @pytest.fixture(params=["short", "long"])
 def path(request, tmp_path, monkeypatch):
-    """Long files are read in parts, by another route."""
+    """Long files are read in parts."""
     if request.param == "long":
         monkeypatch.setattr(text, "_PIECE", 4096)
-        monkeypatch.setattr(text, "_CHUNK", 250)
     return tmp_path / "dots.csv"
 
 

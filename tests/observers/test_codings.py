@@ -138,7 +138,7 @@ def test_a_missed_trial_is_not_an_error(score, other, usual, missed, more, clean
     for mapped in (score, f"{score}>0"):
         assert rows(table, {"correct": mapped}) == rows(clean[12:])
     assert read_trials(table, {"correct": score}, missing="None").dropped == {"1": 12}
-    assert len(read_trials(table, {"correct": score}, missing="none")) == 120
+    assert len(read_trials(table, {"correct": score, "timeout": None})) == 120
 
 
 def test_a_time_that_was_not_recorded_is_no_missed_trial(clean):

@@ -65,8 +65,8 @@ def test_where_keeps_what_it_says(where, kept):
         ("100 * wait", [50, 260, 200]),
         ("100 if wait > 0 else 200", [100, 200, 100]),
         ("None if valid else estimate", [21, 41]),
-        ("number(clip, 'dir')", [315, 7.5, 9, 0]),
-        ("10 * number(clip, 1)", [10, 20, 20, 30]),
+        ("unsigned(clip, -1) if coh > 40 else number(clip, 'dir')", [315, 7.5, 9, 0]),
+        ("10 * number(clip, 's-')", [10, 20, 20, 30]),
         ("10 * mouse.x", [20, 30, 40]),
     ],
 )

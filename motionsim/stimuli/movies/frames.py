@@ -31,6 +31,9 @@ def steady_repeats(delays: Array, rounding: float, jitter: float = 0.0) -> Array
     is_single = np.abs(delays - shortest) <= slack
     single = delays[is_single].mean()
     repeats = np.where(is_single, 1, np.maximum(np.rint(delays / single), 1)).astype(int)
+    # One stamp that is early or late lengthens a frame by what it takes from the next.
+    slipped = np.flatnonzero(np.abs(delays[:-1] + delays[1:] - 2 * single) < single / 4)
+    repeats[slipped] = repeats[slipped + 1] = 1
     if (np.abs(delays - repeats * single) >= slack).sum() > slips:
         raise ValueError(
             f"its frames last from {delays.min():.4g} to {delays.max():.4g} ms, which fits no "
