@@ -319,9 +319,9 @@ class Trials:
         rivals = RESPONSES[1:3] if role == "estimate" else RESPONSES[1:]
         absent += [name for name in self.table if plain(name) in map(plain, rivals)]
         table = self.table.assign(trial=self.table["trial"] + 1, estimate=response)
-        table["motionsim_period"] = self.period
+        table.insert(len(STANDARD), "motionsim_period", self.period)
         if "coherence" not in absent and isinstance(self.levels("coherence")[0], str):
-            table["motionsim_coherence_as"] = "labels"
+            table.insert(len(STANDARD), "motionsim_coherence_as", "labels")
         return table.drop(columns=absent, errors="ignore").rename(columns={"estimate": role})
 
     def save(self, path: str | Path) -> None:

@@ -3,6 +3,7 @@
 import csv
 import re
 import shlex
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,11 +11,13 @@ import pytest
 from openpyxl import Workbook
 from scipy.io import savemat
 
-from motionsim import InputError
+from motionsim import DotField, InputError
 from motionsim.stimuli.movies.frames import steady_repeats
 from motionsim_cli.reading import Reading
 from observers import read_trials
 from observers.parameter_files import read_parameters
+from observers.recorded import match_dots
+from observers.results.causes import causes
 
 SHOWN = np.arange(10, 250, 10)
 ANGLES = pd.DataFrame({"direction": SHOWN, "estimate": SHOWN + 3.5})
@@ -55,7 +58,7 @@ def test_k_of_n_has_no_timeouts():
 
 
 def test_a_count_is_noticed_beside_trial_numbers():
-    table = SCORES.assign(trial=range(24), count=[2, 3] * 12)
+    table = ANGLES.assign(trial=range(24), count=[2, 3] * 12)
     assert [*map(len, ways_out(table))] == [60, 24]
 
 
@@ -246,6 +249,23 @@ def test_a_long_cell_of_json_comes_back_unchanged(tmp_path):
     table.to_csv(tmp_path / "parameters.csv", index=False)
     assert read_parameters(tmp_path / "parameters.csv")["expects"].tolist() == [expects, ""]
     assert csv.field_size_limit() < len(expects)
+
+
+def test_dots_tell_block_1_1_from_block_1_10():
+    trials = read_trials(ANGLES[:2].assign(block=["1.10", "1.1"], trial=7))
+    dots = DotField().simulate(1, samples=2)
+    labels = pd.DataFrame({"block": ["1.1", "1.10"], "trial": "007"})
+    assert match_dots(trials, replace(dots, labels=labels)).labels["block"].tolist() == [
+        "1.10",
+        "1.1",
+    ]
+
+
+def test_a_remedy_quotes_the_columns_name():
+    table = pd.DataFrame({"direction": SHOWN, "angle (deg)": 90 - SHOWN})
+    assert (
+        "=90-`angle (deg)`" in causes(read_trials(table, {"estimate": "angle (deg)"}))[0].sentence
+    )
 
 
 @pytest.mark.parametrize("slip", [-0.5, 0.5])
