@@ -1,12 +1,11 @@
 """What the senses say about direction: likelihood banks, and the curves drawn from them."""
 
-from likelihoods import vector  # noqa: F401  (registers a source)
 from likelihoods.bank import Bank, BankOptions, open_bank
-from likelihoods.evidence import Stimulus
 from likelihoods.formulas import evidence_source
 from likelihoods.motion_energy import MotionEnergyBank, Population, motion_energy_bank
 from likelihoods.parameter import Parameter
 from likelihoods.per_dot import PerDotBank, per_dot_bank
+from likelihoods.stimulus import Stimulus
 
 __all__ = [
     "Bank",

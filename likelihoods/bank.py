@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import h5py
 import numpy as np
 
-from likelihoods.ladder import Shown, neighbours
 from likelihoods.store import opened, verify
 from motionsim import DotField, InputError, Setup
 from motionsim._support import limits
@@ -94,12 +93,9 @@ class Bank:
         """Refuse cheaply what `_build` would, so that one of several banks never fails late."""
 
     @classmethod
-    def _shown_by(cls, dots: DotField) -> Shown:
-        return float
-
-    @property
-    def _shown(self) -> Shown:
-        return self._shown_by(DotField(**self.settings["dots"]))
+    def _as_simulated(cls, dots: DotField) -> DotField:
+        """These dots, less any settings that this kind of bank leaves out."""
+        return dots
 
     def _shows(self, changes: Mapping[str, str]) -> bool:
         """Whether its dots have these settings."""
@@ -109,9 +105,16 @@ class Bank:
         """A caption, and directions (coherence, sample) that show how precise the evidence is."""
         raise NotImplementedError
 
+    def _has(self, coherences: Sequence[float]) -> bool:
+        return {round(level, 9) for level in coherences} <= {*self.coherences.round(9).tolist()}
+
     def _level(self, coherence: float) -> int:
-        (found, _), *_ = neighbours(coherence, self.coherences, None)
-        return self.coherences.tolist().index(found)
+        if not self._has([coherence]):
+            raise InputError(
+                f"The bank lacks coherence {as_text(coherence)}; it has "
+                f"{as_text(self.coherences.tolist())}. Build one with all that the trials have."
+            )
+        return int(np.abs(self.coherences - coherence).argmin())
 
     def log_likelihoods(
         self, coherence: float, kappa: float = 1.5, samples: int | None = None

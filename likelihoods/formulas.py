@@ -1,14 +1,16 @@
-"""Evidence given by a formula: the von Mises, and users' own."""
+"""Evidence given by a formula: the von Mises, the projected normal, and users' own."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
-from likelihoods.curves import Curves, FlatCurves, MatrixCurves, shifted
-from likelihoods.evidence import Evidence, Source, Stimulus, add_source
+from likelihoods.curves import Curves, FlatCurves, MatrixCurves, SeparateCurves, shifted
+from likelihoods.evidence import Evidence, Scene, Source, add_source
 from likelihoods.parameter import Parameter
+from likelihoods.stimulus import Stimulus
+from likelihoods.vector import Clouds, ring_curves
 from motionsim import InputError
 from motionsim._support.errors import check_word, unknown
 from motionsim.circular import BINS, Array, log_normalise, log_von_mises
@@ -19,21 +21,44 @@ _SHAPES = {"rotation": (BINS,), "none": (BINS, BINS)}
 
 
 class VonMisesEvidence(Evidence):
-    def curves(self, stimuli: Sequence[Stimulus], shares: Array, **values: Any) -> Curves:
-        kappas = values["kappa_evidence"] + np.zeros(len(stimuli))
+    def curves(self, scene: Scene, values: Mapping[str, Any]) -> Curves:
+        kappas = values[KAPPA_EVIDENCE.name]
         return shifted(log_von_mises(0, kappas), kappas)
 
 
-_KAPPA = Parameter("kappa_evidence", (1, 40), per="stimulus", unit="concentration")
-add_source(Source(VON_MISES, VonMisesEvidence, (_KAPPA,)))
+class VectorEvidence(Evidence):
+    """The projected normal: unit noise around a vector of length `sensitivity`."""
+
+    def curves(self, scene: Scene, values: Mapping[str, Any]) -> Curves:
+        unit = np.ones(len(scene.stimuli))
+        clouds = Clouds(values[SENSITIVITY.name], unit, unit)
+        return ring_curves(clouds, scene.shares, scene.ring_spacing)
+
+
+KAPPA_EVIDENCE = Parameter("kappa_evidence", (1, 40), per="stimulus", unit="concentration")
+SENSITIVITY = Parameter("sensitivity", (1, 6), (0, 100), per="stimulus", unit="standard deviations")
+add_source(Source(VON_MISES, VonMisesEvidence, (KAPPA_EVIDENCE,), settings=()))
+add_source(
+    Source("vector", VectorEvidence, (SENSITIVITY,), curves="rings", settings=(), expects=True)
+)
 
 
 class FormulaEvidence(Evidence):
-    def __init__(self, name: str, formula: Formula, symmetry: str, banks: Any = None) -> None:
-        self._name, self.formula, self._shape = name, formula, _SHAPES[symmetry]
+    """Evidence from a user's function, which is called for one stimulus at a time."""
 
-    def curves_of(self, stimulus: Stimulus, *_: Any, **values: Any) -> Curves:
-        logs = np.asarray(self.formula(stimulus, **values), float)
+    def __init__(self, name: str, formula: Formula, symmetry: str, banks: Any = None) -> None:
+        self._name, self._formula, self._shape = name, formula, _SHAPES[symmetry]
+
+    def curves(self, scene: Scene, values: Mapping[str, Any]) -> Curves:
+        return SeparateCurves(
+            [
+                self.curves_of(stimulus, {name: value[at] for name, value in values.items()})
+                for at, stimulus in enumerate(scene.stimuli)
+            ]
+        )
+
+    def curves_of(self, stimulus: Stimulus, values: Mapping[str, float]) -> Curves:
+        logs = np.asarray(self._formula(stimulus, **values), float)
         if logs.shape != self._shape or not np.isfinite(logs).all():
             raise InputError(
                 f'The source "{self._name}" must return finite log densities of shape '
@@ -74,11 +99,9 @@ def evidence_source(
 
     def register(formula: Formula) -> Formula:
         build = partial(FormulaEvidence, name, formula, symmetry)
-        build().curves_of(Stimulus(0.12), **{p.name: p.middle for p in parameters})
-        turns = symmetry == "rotation"
-        add_source(
-            Source(name, build, tuple(parameters), rotates=turns, mirrors=False, warps=turns)
-        )
+        build().curves_of(Stimulus(0.12), {p.name: p.middle for p in parameters})
+        rotates = symmetry == "rotation"
+        add_source(Source(name, build, tuple(parameters), rotates=rotates, mirrors=False))
         return formula
 
     return register

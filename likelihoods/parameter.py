@@ -1,6 +1,7 @@
 """A number that is fitted, and the scale on which it is searched."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -97,22 +98,27 @@ class Parameter:
         """Whether it runs from 0 to 1."""
         return self.limits == (0, 1)
 
-    @property
+    @cached_property
     def middle(self) -> float:
         """The middle of the typical range, on the search scale."""
         return float(from_scale(self, to_scale(self, self.typical).mean()))
 
 
 def to_scale(parameter: Parameter, value: ArrayLike) -> Array:
-    value, small = np.asarray(value, float), parameter.small
-    if parameter.is_probability:
-        return np.log((value + small) / (1 - value + small))
-    return np.arcsinh(value / small)
+    """A value's position on the parameter's search scale."""
+    return scaled(np.asarray(value, float), parameter.small, parameter.is_probability)[()]
 
 
 def from_scale(parameter: Parameter, position: ArrayLike) -> Array:
-    """Not clipped, so that a derivative can be taken at a bound."""
+    """The value at a position. It is not clipped, so that a slope can be taken at a bound."""
     return unscaled(np.asarray(position, float), parameter.small, parameter.is_probability)[()]
+
+
+def scaled(value: Array, small: Array | float, is_probability: Array | bool) -> Array:
+    """`to_scale` for any mixture of parameters."""
+    share = value.clip(0, 1)
+    odds = (share + small) / (1 - share + small)
+    return np.where(is_probability, np.log(odds), np.arcsinh(value / small))
 
 
 def unscaled(position: Array, small: Array | float, is_probability: Array | bool) -> Array:

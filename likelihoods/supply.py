@@ -1,65 +1,54 @@
 """Finding or building the banks that some stimuli need."""
 
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from likelihoods.bank import Bank, BankOptions
-from likelihoods.evidence import Changes, Source, Stimulus
-from likelihoods.ladder import bank_levels, neighbours
-from motionsim import InputError, Setup
+from likelihoods.stimulus import Changes, Stimulus
+from motionsim import DotField, InputError, Setup
 from motionsim._support import limits
 from motionsim._support.settings import as_text
 from motionsim.config import layered
 
-
-def _coherences(stimuli: Sequence[Stimulus]) -> dict[Changes, list[float]]:
-    found: dict[Changes, list[float]] = {}
-    for coherence, changes in stimuli:
-        found.setdefault(changes, []).append(coherence)
-    return found
+Request = tuple[list[float], BankOptions]
+"""The coherences of a bank, and how to build it."""
 
 
-def _require(bank: Bank, coherences: Sequence[float]) -> Bank:
-    for coherence in coherences:
-        neighbours(coherence, bank.coherences, bank._shown)
-    return bank
-
-
-def check_stimuli(stimuli: Sequence[Stimulus], options: BankOptions) -> None:
-    """Refuse too many or impossible settings, before any bank is built."""
-    limits.BANKS.check(len(wanted := _coherences(stimuli)))
-    for changes in wanted:
-        options.setup.replace(dict(changes))
+def _coherences(stimuli: Iterable[Stimulus]) -> dict[Changes, list[float]]:
+    coherences: dict[Changes, list[float]] = {}
+    for coherence, changes in dict.fromkeys(stimuli):
+        coherences.setdefault(changes, []).append(coherence)
+    return coherences
 
 
 def requests_for(
-    kind: type[Bank],
-    stimuli: Sequence[Stimulus],
-    options: BankOptions,
-    known: Mapping[Changes, Bank],
-) -> dict[Changes, tuple[list[float], BankOptions]]:
-    """The coherences and options of a bank for any stimuli that the `known` banks do not serve."""
-    check_stimuli(stimuli, options)
-    missing = {}
-    for changes, coherences in _coherences(stimuli).items():
-        with suppress(KeyError, InputError):
-            _require(known[changes], coherences)
-            continue
-        own = replace(options, setup=options.setup.replace(dict(changes)))
-        levels = bank_levels(coherences, kind._shown_by(own.setup.dots))
-        kind._check_buildable(levels, own.setup)
-        missing[changes] = levels, own
-    return missing
+    kind: type[Bank], stimuli: Iterable[Stimulus], options: BankOptions
+) -> dict[Changes, Request]:
+    """The bank that each setting of the dots needs. Too many or impossible ones are refused."""
+    requests, wanted = {}, _coherences(stimuli)
+    limits.BANKS.check(len(wanted))
+    for changes, coherences in wanted.items():
+        setup = options.setup.replace(dict(changes))
+        kind._check_buildable(coherences, setup)
+        requests[changes] = coherences, replace(options, setup=setup)
+    return requests
 
 
 def banks_for(
-    source: Source, stimuli: Sequence[Stimulus], options: BankOptions, known: Mapping[Changes, Bank]
+    kind: type[Bank], stimuli: Iterable[Stimulus], options: BankOptions, known: Collection[Bank]
 ) -> dict[Changes, Bank]:
-    """The `known` banks, with others built for any stimuli that they do not serve."""
-    assert source.bank
-    missing = requests_for(source.bank, stimuli, options, known)
-    return {**known, **{changes: source.bank._build(*each) for changes, each in missing.items()}}
+    """A bank for each setting of the dots: one that is `known` if any will serve, or a new one."""
+    by_dots = [(bank, DotField(**bank.settings["dots"]).describe()) for bank in known]
+    banks, missing = {}, []
+    for changes, coherences in _coherences(stimuli).items():
+        wanted = kind._as_simulated(options.setup.replace(dict(changes)).dots).describe()
+        serving = [bank for bank, dots in by_dots if dots == wanted and bank._has(coherences)]
+        if serving:
+            banks[changes] = serving[0]
+        else:
+            missing += [Stimulus(coherence, changes) for coherence in coherences]
+    requests = requests_for(kind, missing, options)
+    return banks | {changes: kind._build(*request) for changes, request in requests.items()}
 
 
 def matching_banks(
@@ -74,18 +63,20 @@ def matching_banks(
     wanted, banks = _coherences(stimuli), {}
     varied = {key for changes in wanted for key, _ in changes}
     for changes, coherences in wanted.items():
-        own = base.replace(dict(changes)).dots
+        dots = base.replace(dict(changes)).dots
         unset = sorted(varied - dict(changes).keys())
-        settings = {key: as_text(getattr(own, key.removeprefix("dots."))) for key in unset}
+        settings = {key: as_text(getattr(dots, key.removeprefix("dots."))) for key in unset}
         settings = layered(settings, dict(changes))
         showing = [bank for bank in given if bank._shows(settings)]
         if len(showing) != 1:
+            shown = f"dots with {as_text(settings)}" if settings else "dots"
             raise InputError(
-                f"{len(showing)} of the given {given[0].kind} banks show the trials' dots"
-                f"{f' with {as_text(settings)}' * bool(settings)}. Give one bank "
-                "for each setting of the dots, or none to have them built."
+                f"{len(showing)} of the given {given[0].kind} banks show the trials' {shown}. Give "
+                "one bank for each setting of the dots, or none to have them built."
             )
-        banks[changes] = _require(showing[0], coherences)
+        banks[changes] = showing[0]
+        for coherence in coherences:
+            showing[0]._level(coherence)
     return banks
 
 
@@ -94,7 +85,7 @@ def check_given(bank: Bank, options: BankOptions, varied: Collection[str] = ()) 
 
     The trials themselves give the settings in `varied`.
     """
-    defaults, own = Setup().describe(), bank.describe()
+    defaults, built = Setup().describe(), bank.describe()
     asked = {
         key: value for key, value in options.setup.describe().items() if value != defaults[key]
     }
@@ -105,7 +96,7 @@ def check_given(bank: Bank, options: BankOptions, varied: Collection[str] = ()) 
     }
     for key, value in asked.items():
         if not (
-            bank._shows({key: value}) if key.startswith("dots.") else own.get(key, value) == value
+            bank._shows({key: value}) if key.startswith("dots.") else built.get(key, value) == value
         ):
             raise InputError(
                 f"{bank.path.name} was not built with {key} = {value}, and a given bank is "

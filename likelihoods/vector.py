@@ -1,8 +1,7 @@
 """Evidence that is a vector, whose length says how far its direction can be trusted."""
 
-from collections.abc import Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import erfcx
@@ -10,15 +9,12 @@ from scipy.special import erfcx
 from likelihoods.curves import Curves, FlatCurves, RingCurves
 from likelihoods.curves.shifts import Rings
 from likelihoods.curves.shown import ShownCurves
-from likelihoods.evidence import Evidence, Source, Stimulus, add_source
-from likelihoods.parameter import Parameter
 from motionsim._support import limits
 from motionsim._support.jit import kernel
 from motionsim.circular import BINS, COS, DEGREES, SIN, Array
 
 FINE, NEAR, ROUGH = 0.07, 0.2, 0.35
 """Standard deviations from one ring to the next, for results, the last climb, and searches."""
-_SUMMED = 0.4  # enough for any result that only sums over the rings
 _REACH = 5.0  # standard deviations beyond which a cloud needs no ring
 _BODY = 4.0  # standard deviations within which nearly all of a cloud's vectors lie
 _LOG_PRECISION = 37.0  # a term this far below the greatest, in logs, cannot change a sum
@@ -217,32 +213,3 @@ def ring_curves(
     vectors, spread = shown
     usual_lengths = np.abs(expected.mean) + _BODY * np.maximum(expected.along, expected.across)
     return ShownCurves(curves, log_curves_at, usual_lengths.max(), vectors, float(spread))
-
-
-class RingEvidence(Evidence):
-    """Its cost and its error both follow from the spacing of the rings."""
-
-    spacing, settled = FINE, False
-
-    def for_sums(self) -> Evidence:
-        return self.with_(spacing=_SUMMED, settled=True)
-
-    def near(self) -> Evidence:
-        return self if self.settled else self.with_(spacing=NEAR)
-
-    def rough(self) -> Evidence | None:
-        return None if self.settled else self.with_(spacing=ROUGH)
-
-
-class VectorEvidence(RingEvidence):
-    """The projected normal: unit noise around a vector of length `sensitivity`."""
-
-    def curves(self, stimuli: Sequence[Stimulus], shares: Array, **values: Any) -> Curves:
-        unit = np.ones(len(stimuli))
-        return ring_curves(Clouds(values["sensitivity"] * unit, unit, unit), shares, self.spacing)
-
-
-_SENSITIVITY = Parameter(
-    "sensitivity", (1, 6), (0, 100), per="stimulus", unit="standard deviations"
-)
-add_source(Source("vector", VectorEvidence, (_SENSITIVITY,), coupled=True))

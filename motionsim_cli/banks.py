@@ -1,7 +1,7 @@
 """Commands on banks."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -15,6 +15,9 @@ from motionsim_cli.options import (
     mistake,
 )
 from motionsim_cli.terminal import publish, say, show, working
+
+if TYPE_CHECKING:
+    from likelihoods import BankOptions, MotionEnergyBank
 
 
 def bank(
@@ -81,49 +84,109 @@ def inspect(
 def threshold(
     assumptions: Assumptions,
     running: Running,
+    params: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A fit's parameters.csv, in place of --noise and --lapse."),
+    ] = None,
+    observer: Annotated[
+        str | None, Option(metavar="NAME", help="Which observer of --params, if it has several.")
+    ] = None,
     noise: Annotated[
-        float, Option(metavar="SIZE", help="In every response, as a +population fit reports it.")
-    ] = 0.0,
+        float | None, Option(metavar="SIZE", help="In every response of +population. [default: 0]")
+    ] = None,
     noise_unit: Annotated[
         float | None,
         Option(
             metavar="RESPONSE",
             help="What the noise is a share of. Hold it fixed to compare stimuli. "
-            "[default: this stimulus's mean response]",
+            "[default: the mean response to these dots at full contrast]",
         ),
+    ] = None,
+    lapse: Annotated[
+        float | None, Option(metavar="SHARE", help="Of trials that are guesses. [default: 0]")
     ] = None,
     coherence: Annotated[
         str | None,
         Option(
-            metavar="LIST", help="Those of the planned experiment. [default: 1% to 64%, doubling]"
+            metavar="LIST",
+            help="Those of the planned experiment. [default: the fit's, or 1% to 64%, doubling]",
         ),
     ] = None,
     file: Annotated[Path | None, Option("--bank", metavar="FILE.h5", help="Use this bank.")] = None,
     samples: Annotated[
-        int | None, Option(metavar="N", help="Stimuli a coherence. [default: 4000]")
+        int | None, Option(metavar="N", help="Stimuli a coherence. [default: 4000, or as for fit]")
     ] = None,
 ) -> None:
-    """Predict accuracy and the coherence threshold for a stimulus, with no data."""
-    from dataclasses import replace
-    from math import isnan
-
-    from likelihoods import MotionEnergyBank, Population
+    """Predict accuracy and the coherence threshold for a stimulus, from a fit or with no data."""
+    from likelihoods import MotionEnergyBank
     from likelihoods.supply import check_given
 
     options = running.banks(assumptions.setup(), samples, running.seed or None)
     if file and coherence:
         raise mistake("A given bank has its own coherences; leave out --coherence.")
-    if file:
-        check_given(built := MotionEnergyBank(file), options)
+    if params and (noise, noise_unit, lapse) != (None, None, None):
+        raise mistake("--params has its own values; leave out --noise, --noise-unit and --lapse.")
+    if observer and not params:
+        raise mistake("--observer picks one from --params; give that too.")
+    given = MotionEnergyBank(file) if file else None
+    if given:
+        check_given(given, options)
+    levels = given.coherences.tolist() if given else coherences(coherence)
+    if params:
+        _thresholds_of_fit(params, observer, levels, options, given)
     else:
-        levels = coherences(coherence) or [0.01 * 2**step for step in range(7)]
-        with working():
-            built = MotionEnergyBank._build(levels, replace(options, samples=samples or 4000))
-    population = Population(built, noise, noise_unit=noise_unit)
-    show(population.summary()[["coherence", "accuracy"]].round(3))
-    say(f"\nStimulus: {built.stimulus()}.")
-    unit = built.baseline if noise_unit is None else noise_unit
-    say(f"Noise: {noise:g} of a response of {unit:.6g}.")
-    found = population.threshold()
-    where = "outside these coherences; try others" if isnan(found) else f"{found:.4f}"
-    say(f"Threshold (81.6% correct between opposite directions): {where}")
+        _threshold_of_population(noise or 0.0, noise_unit, lapse or 0.0, levels, options, given)
+
+
+def _say_threshold(threshold: float, whose: str = "") -> None:
+    where = f"{threshold:.4f}" if 0 < threshold <= 1 else "outside these coherences; try others"
+    say(f"Threshold{whose} (81.6% correct between opposite directions): {where}")
+
+
+def _thresholds_of_fit(
+    params: Path,
+    observer: str | None,
+    levels: list[float] | None,
+    options: "BankOptions",
+    given: "MotionEnergyBank | None",
+) -> None:
+    import pandas as pd
+
+    from observers.parameter_files import read_parameters
+    from observers.studies.thresholds import predict_thresholds
+
+    if not isinstance(table := read_parameters(params), pd.DataFrame):
+        raise mistake(f"{params} is not a table; give the parameters.csv of a fit.")
+    with working():
+        prediction = predict_thresholds(table, observer, levels, options, given)
+    show(prediction.accuracy.round(3))
+    say(f"\nStimulus: {prediction.observer.stimulus() or 'the one that was fitted'}.")
+    for subject, threshold in prediction.thresholds.itertuples(index=False):
+        _say_threshold(threshold, f" of subject {subject}")
+
+
+def _threshold_of_population(
+    noise: float,
+    noise_unit: float | None,
+    lapse: float,
+    levels: list[float] | None,
+    options: "BankOptions",
+    given: "MotionEnergyBank | None",
+) -> None:
+    from dataclasses import replace
+
+    from likelihoods import MotionEnergyBank, Population
+    from likelihoods.motion_energy.bank import response_at_full_contrast
+    from likelihoods.thresholds import USUAL_COHERENCES
+
+    with working():
+        options = replace(options, samples=options.samples or 4000)
+        bank = given or MotionEnergyBank._build(levels or USUAL_COHERENCES, options)
+        unit = response_at_full_contrast(bank, options) if noise_unit is None else noise_unit
+    population = Population(bank, noise, noise_unit=unit)
+    found, table = population.threshold(lapse), population.summary()[["coherence", "accuracy"]]
+    show(table.assign(accuracy=(1 - lapse) * table["accuracy"] + lapse / 2).round(3))
+    say(f"\nStimulus: {bank.stimulus()}.")
+    say(f"Noise: {noise:g} of a response of {unit:.6g}. Lapse rate: {lapse:g}.")
+    say("This observer expects these coherences, equally often. For a fitted one, use --params.")
+    _say_threshold(found)

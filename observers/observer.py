@@ -2,23 +2,27 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from likelihoods import Bank, BankOptions
-from likelihoods.evidence import Changes, Evidence, Source
-from likelihoods.supply import banks_for, matching_banks
+from likelihoods import Bank, BankOptions, Stimulus
+from likelihoods.stimulus import Changes
 from motionsim import InputError
 from motionsim._support.errors import unknown
 from motionsim.circular import BINS, Array
 from motionsim.parallel import one_blas_thread
+from observers.model.beliefs import Beliefs
+from observers.model.conditions import Splits, columns_of
+from observers.model.design import Design, Viewpoint, table_of
+from observers.model.given import Given, Parameters, assigned
+from observers.model.model import Model
+from observers.model.simulation import simulate_responses
+from observers.model.values import resolve
 from observers.pipeline.structure import Structure
-from observers.prediction.design import Design, columns_of, stimuli_of
-from observers.prediction.predictor import Predictor, predictor_for
-from observers.prediction.simulation import simulate_responses
-from observers.prediction.values import Parameters, assigned, resolve
 from observers.shown import check_filters
+from observers.supply import Supply, mean_response
 from observers.trials import Trials
 
 PUBLISHED = (
@@ -46,6 +50,28 @@ PUBLISHED = (
 
 
 DEFAULT_STIMULUS = "this is only the default stimulus, that of Laquitaine & Gardner (2018)"
+
+
+class Applied(NamedTuple):
+    """An observer with one set of values, on the trials that those are for."""
+
+    rows: Array
+    model: Model
+    values: Array
+
+
+class _Person(NamedTuple):
+    """One subject's rows, and what an observer needs for them."""
+
+    rows: Array
+    given: Given
+    beliefs: Beliefs
+    rungs: list[Stimulus]
+
+
+def _check_filters(structure: Structure, trials: Trials, supply: Supply) -> None:
+    if structure.source.reads_dots:
+        check_filters(trials, next(iter(supply.banks.values())).settings["filters"])
 
 
 class Observer:
@@ -78,14 +104,18 @@ class Observer:
         for bank in self.given:
             if not isinstance(bank, self.structure.source.bank or ()):
                 self.structure = Structure.parse(f"{self.name}+{bank.kind}")
-        self.banks: dict[Changes, Bank] = {}
         self.noise_unit: float | None = None
-        self._options, self._evidence = BankOptions(), dict[str, Evidence]()
+        self._supply = Supply(self.structure.source, self.given)
 
     @property
     def name(self) -> str:
         """The name, with its words in the order of the pipeline."""
         return self.structure.name
+
+    @property
+    def banks(self) -> dict[Changes, Bank]:
+        """After `with_bank`, the bank for each setting of the dots."""
+        return self._supply.banks
 
     @property
     def bank(self) -> Bank | None:
@@ -100,24 +130,29 @@ class Observer:
             options: How to build banks, if the observer has none yet.
 
         Returns:
-            A copy that is ready for these trials.
+            A copy that is ready for these trials. A `noise` that is given to it without a
+            `noise_unit` is a share of these banks' mean response, on any later trials too.
         """
-        source, stimuli = self.structure.suited_to(trials).source, stimuli_of(trials)[0]
-        ready = copy(self)
-        if options and not self.banks:
-            ready._options = options
-        if source.bank and self.given:
-            ready.banks = matching_banks(self.given, stimuli, ready._options.setup)
-        elif source.bank:
-            ready.banks = banks_for(source, stimuli, ready._options, self.banks)
-        if source.reads_dots and ready.bank:
-            check_filters(trials, ready.bank.settings["filters"])
-        if ready.banks and self.noise_unit is None:  # stimuli that it meets later keep this unit
-            ready.noise_unit = float(
-                np.mean([b.baseline for b in self.given or ready.banks.values()])
+        return self._ready_for([unit for _, unit in trials.split("subject")], options)
+
+    def _rungs(self, units: Sequence[Trials], options: BankOptions | None) -> list[Stimulus]:
+        """The stimuli that its banks must hold, for sets of trials that are each fitted alone."""
+        supply, rungs = self._supply.with_options(options), []
+        for unit in units:
+            rungs += supply.rungs(
+                unit.table, Splits(self.structure.suited_to(unit), unit, self.per)
             )
-        if ready.banks != self.banks:
-            ready._evidence = {}
+        return rungs
+
+    def _ready_for(self, units: Sequence[Trials], options: BankOptions | None) -> "Observer":
+        """With banks for sets of trials that are each fitted on their own."""
+        structure, ready = self.structure.suited_to(units[0]), copy(self)
+        if not structure.source.bank:
+            return ready
+        ready._supply = self._supply.with_options(options).serving(self._rungs(units, options))
+        _check_filters(structure, units[0], ready._supply)
+        if self.noise_unit is None:
+            ready.noise_unit = mean_response(self.given or ready.banks.values())
         return ready
 
     def stimulus(self) -> str:
@@ -139,32 +174,49 @@ class Observer:
             return f"{shown}; {', '.join([*changed, 'other settings are the defaults'])}"
         return f"{shown}; {DEFAULT_STIMULUS}"
 
-    def _evidence_of(self, source: Source) -> Evidence:
-        """For its own source, or for that of an observer nested in it."""
-        if source.name not in self._evidence:
-            self._evidence[source.name] = source.build(self.banks).with_unit(self.noise_unit)
-        return self._evidence[source.name]
-
-    def _predictors(
+    def _applied(
         self, trials: Trials, parameters: Parameters | None, responses: bool = True
-    ) -> Iterator[tuple[Array, Predictor, dict[str, Array]]]:
-        """For each set of values: the rows of its trials, their predictor, and the values."""
-        evidence = self.with_bank(trials)._evidence_of(self.structure.source)
-        for rows, own, given, per in assigned(self.structure, trials, parameters):
-            design = Design(self.structure, own, per | self.per, responses=responses)
-            self._check_per(design, per)
-            values, unit = resolve(design, given)
-            yield rows, predictor_for(design, evidence.with_unit(unit)), values
+    ) -> Iterator[Applied]:
+        """The observer on each subject's trials. Without `responses`, it is only to predict."""
+        structure, supply = self.structure.suited_to(trials), self._supply
+        table, people, expected = table_of(trials, structure), [], []
+        for rows, given in assigned(structure, trials, parameters):
+            splits = Splits(structure, trials, given.per | self.per)
+            self._check_per(structure, trials, given, splits)
+            beliefs = supply.beliefs(table.iloc[rows], splits, given.beliefs)
+            rungs = supply.rungs(table.iloc[rows], splits, beliefs.ladder)
+            people.append(_Person(rows, given, beliefs, rungs))
+            expected += beliefs.stimuli if given.beliefs else []
+        supply = supply.serving([rung for person in people for rung in person.rungs], expected)
+        _check_filters(structure, trials, supply)
+        evidence = supply.evidence(structure.source)
 
-    def _check_per(self, design: Design, of_table: dict[str, str]) -> None:
-        for name in self.per.keys() - design.columns.keys():
-            raise unknown("parameter", name, design.columns)
-        for each in design.parameters:
-            stated = columns_of(each, design.trials, self.per | of_table)
-            if stated != design.columns[each.name]:
+        for rows, given, beliefs, rungs in people:
+            units = (
+                given.noise_unit,
+                self.noise_unit,
+                mean_response(self.given),
+                supply.noise_unit(rungs),
+            )
+            beliefs = replace(beliefs, noise_unit=next((u for u in units if u is not None), None))
+            theirs = replace(trials, table=table.iloc[rows])
+            viewpoint = Viewpoint.on(structure, theirs, given.per | self.per, beliefs)
+            # Even a prediction needs the responses, if they reveal a hidden state.
+            design = Design(viewpoint, theirs.table, responses or bool(structure.at("states")))
+            yield Applied(rows, Model(design, evidence), resolve(design, given.values))
+
+    def _check_per(
+        self, structure: Structure, trials: Trials, given: Given, splits: Splits
+    ) -> None:
+        for name in self.per.keys() - splits.columns.keys():
+            raise unknown("parameter", name, splits.columns)
+        for parameter in structure.parameters:
+            stated = columns_of(parameter, trials, self.per | given.per)
+            if stated != splits.columns[parameter.name]:
                 raise InputError(
-                    f"The parameters give {each.name} for each {', '.join(stated) or 'subject'}, "
-                    f"but the observer has per={self.per}. Leave that out, or fit again with it."
+                    f"The parameters give {parameter.name} for each "
+                    f"{', '.join(stated) or 'subject'}, but the observer has per={self.per}. Leave "
+                    "that out, or fit again with it."
                 )
 
     @one_blas_thread()
@@ -181,8 +233,8 @@ class Observer:
             is a degree. A choice's probability lies in its option's bin.
         """
         masses = np.empty((len(trials), BINS))
-        for rows, predictor, values in self._predictors(trials, parameters, responses=False):
-            masses[rows] = predictor.distributions(values)[predictor.term_of_trial]
+        for rows, model, values in self._applied(trials, parameters, responses=False):
+            masses[rows] = model.distributions(values)[model.term_of_row]
         return masses
 
     @one_blas_thread()
@@ -196,7 +248,9 @@ class Observer:
         Returns:
             The natural logarithm of their probability.
         """
-        return sum(each.log_likelihood(v) for _, each, v in self._predictors(trials, parameters))
+        return sum(
+            model.log_likelihood(values) for _, model, values in self._applied(trials, parameters)
+        )
 
     @one_blas_thread()
     def simulate(
@@ -212,14 +266,12 @@ class Observer:
         Returns:
             The same trials with this observer's responses.
         """
-        generator, note = (
-            np.random.default_rng(seed),
-            f"These trials are simulated, from {self.name}.",
-        )
+        generator = np.random.default_rng(seed)
+        note = f"These trials are simulated, from {self.name}."
         draws, responses = generator.random(len(trials)), np.empty(len(trials))
         blank = trials.with_estimates(trials.table["estimate"], note)
-        for rows, predictor, values in self._predictors(blank, parameters, responses=False):
-            responses[rows] = simulate_responses(predictor, values, draws[rows], generator)
+        for rows, model, values in self._applied(blank, parameters, responses=False):
+            responses[rows] = simulate_responses(model, values, draws[rows], generator)
         return trials.with_estimates(responses, note)
 
     def __repr__(self) -> str:

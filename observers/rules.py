@@ -34,6 +34,8 @@ class ReadOut:
     """The same for mirroring them."""
     smooth: bool = False
     """Whether its distribution changes smoothly with the strength of the evidence."""
+    follows_peak: bool = False
+    """Whether it is the likelihood's peak when the evidence far outweighs the prior."""
 
     def __hash__(self) -> int:
         return hash(self.percepts)  # fits ask for this very often
@@ -76,11 +78,11 @@ def _prior(curves: Curves, queries: Queries) -> Array:
     return np.exp(queries.log_priors)[queries.priors]
 
 
-likelihood_peak = ReadOut(_peak, uses_prior=None, smooth=True)
+likelihood_peak = ReadOut(_peak, uses_prior=None, smooth=True, follows_peak=True)
 """The direction at which the likelihood peaks."""
-posterior_mode = ReadOut(_mode)
+posterior_mode = ReadOut(_mode, follows_peak=True)
 """The direction at which the posterior peaks."""
-posterior_mean = ReadOut(_mean)
+posterior_mean = ReadOut(_mean, follows_peak=True)
 """The posterior's circular mean."""
 posterior_sample = ReadOut(_sample, smooth=True)
 """A draw from the posterior."""
@@ -147,10 +149,10 @@ def _check_weights(rule: Rule) -> None:
         _, *weights = np.broadcast_arrays(grid["kappa_prior"], *rule.mix(grid).values())
     if (wrong := (np.min(weights, axis=0) < -1e-9) | ~np.isclose(sum(weights), 1)).any():
         where = ", ".join(f"{name} = {grid[name][wrong][0]:g}" for name in rule.strengths)
+        failure = f", but do not at {where}" if where else ""
         raise InputError(
-            f'The weights of the rule "{rule.name}" must sum to 1, with none negative'
-            + f", but do not at {where}" * bool(where)
-            + ". Declare a probability with Parameter.probability."
+            f'The weights of the rule "{rule.name}" must sum to 1, with none negative{failure}. '
+            "Declare a probability with Parameter.probability."
         )
 
 

@@ -12,7 +12,7 @@ from motionsim._support.cache import key_of
 from motionsim.circular import Array
 from motionsim.parallel import run
 from observers.following import check_following, motion_of, simulated_agreement
-from observers.prediction.design import levels_of
+from observers.model.conditions import levels_of
 from observers.recorded import check_directions, match_dots
 from observers.trials import Trials
 from observers.trials.table import SHOWN

@@ -9,10 +9,10 @@ import pytest
 ROOT = Path(__file__).parent.parent
 ORDER = {
     "motionsim": "_support circular parallel tables stimuli filtering config plot",
-    "likelihoods": "parameter interpolation thresholds ladder store bank curves evidence formulas "
-    "vector per_dot motion_energy supply plot",
-    "observers": "trials rules pipeline prediction conventions following recorded "
-    "shown observer parameter_files fitting results studies plot report",
+    "likelihoods": "parameter stimulus interpolation thresholds ladder store bank curves vector "
+    "evidence formulas per_dot motion_energy supply plot",
+    "observers": "trials rules pipeline model conventions following recorded "
+    "shown supply observer parameter_files fitting results studies plot report",
     "motionsim_cli": "",
 }
 """Each package, and each part of one, may import only those before it."""

@@ -51,10 +51,8 @@ class SampledCurves(Curves):
         return self._from_zero(at_zero, queries, skips_bins=self._rough)
 
     def mean(self, queries: Queries) -> Array:
-        likelihoods = padded_exp(self._table(1).values)
-
         def at_zero(log_priors: Array, step: int) -> Array:
-            angles = means(self._table(step), log_priors[:, ::step].copy(), likelihoods)
+            angles = means(self._table(step), log_priors[:, ::step].copy(), self._likelihoods)
             return count_angles(angles.reshape(len(angles), -1), self._samples)
 
         return self._from_zero(at_zero, queries, skips_bins=True)
@@ -83,6 +81,10 @@ class SampledCurves(Curves):
     def _table(self, step: int) -> CurveTable:
         """The curves at every `step`th bin. The kernels take each tile as a ring."""
         return CurveTable(self.tiles.reshape(len(self.tiles), -1), LANES * DEGREES[::step], LANES)
+
+    @cached_property
+    def _likelihoods(self) -> Array:
+        return padded_exp(self._table(1).values)
 
     @cached_property
     def _sharpness(self) -> float:

@@ -14,7 +14,6 @@ from likelihoods.bank import (
     chunks,
     precision,
 )
-from likelihoods.ladder import Shown
 from likelihoods.motion_energy.density import Density
 from likelihoods.motion_energy.recipes import KIND, Recipe, build, evidence_of
 from motionsim import DotField, FilterBank, Setup
@@ -62,10 +61,6 @@ class MotionEnergyBank(Bank):
         prepare(setup.filters, setup.dots)
         if setup.dots.signal_count != "chance":  # the weakest may round to no signal dots
             setup.dots.simulate(min(filter(None, coherences), default=0))
-
-    @classmethod
-    def _shown_by(cls, dots: DotField) -> Shown:
-        return dots._coherence_for
 
     @property
     def dots(self) -> DotField:
@@ -174,6 +169,14 @@ def recipe_for(coherences: Iterable[float], options: BankOptions) -> Recipe:
     samples, seed = SAMPLES if options.samples is None else options.samples, options.seed or 0
     levels, setup = tuple(checked_levels(coherences, samples, seed)), options.setup
     return Recipe(setup.dots, setup.filters, levels, samples, seed, options.cache)
+
+
+def response_at_full_contrast(bank: MotionEnergyBank, options: BankOptions) -> float:
+    """The `baseline` that the bank would have if its dots were white on black."""
+    if bank.dots.contrast == 1:
+        return bank.baseline
+    dots = bank.dots.replace(contrast=1)
+    return motion_energy_bank(dots, bank.filters, [0], 100, bank.seed, 1, options.cache).baseline
 
 
 def motion_energy_bank(

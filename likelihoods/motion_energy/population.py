@@ -1,32 +1,41 @@
 """Evidence from the whole population: every channel's vector, weighed as well as can be."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from threading import Lock
+from typing import Any, NamedTuple
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from likelihoods.curves import Curves, FlatCurves
-from likelihoods.evidence import (
-    GROUPS,
-    BankEvidence,
-    Changes,
-    Source,
-    Stimulus,
-    add_source,
-)
+from likelihoods.evidence import GROUPS, JACKKNIFE, BankEvidence, Scene, Source, add_source
 from likelihoods.motion_energy.bank import MotionEnergyBank
 from likelihoods.motion_energy.moments import Moments, best_weights, channel_vectors, memberships
 from likelihoods.motion_energy.noise import NOISE
-from likelihoods.vector import Clouds, RingEvidence, ring_curves
+from likelihoods.stimulus import Changes
+from likelihoods.vector import Clouds, ring_curves
 from motionsim import InputError
 from motionsim.circular import Array
 
 
-class PopulationEvidence(BankEvidence, RingEvidence):
+class Reading(NamedTuple):
+    """How an observer reads the filters, and what that gives for each stimulus."""
+
+    weights: Array
+    """Of each channel."""
+    believed: Clouds
+    """The Gaussian that the observer takes each stimulus's vector to follow."""
+    actual: tuple[Clouds, Array]
+    """The mixture that it really follows, as (stimulus, component), and the components' shares."""
+    spread: float
+    """The standard deviation that the observer's own noise gives the vector."""
+
+
+class PopulationEvidence(BankEvidence):
     """The observer takes each stimulus's vector to be Gaussian. Where it is not, the vectors that
     the observer meets come from a mixture of Gaussians with the same mean and variances."""
 
-    error_scale = (GROUPS - 1) / np.sqrt(GROUPS)  # the jackknife's
+    error_scale = JACKKNIFE
 
     def __init__(self, banks: Mapping[Changes, Any]) -> None:
         filters, *others = (bank.settings["filters"] for bank in banks.values())
@@ -35,55 +44,58 @@ class PopulationEvidence(BankEvidence, RingEvidence):
         self._directions = filters["directions"]
         super().__init__(banks)
 
+    @cached(LRUCache(64), lambda self, bank: bank.checksum, Lock())
     def summarise(self, bank: MotionEnergyBank) -> Sequence[Moments]:
-        """For each coherence, moments (group of samples, component)."""
+        """For each coherence, moments as (group of samples, component)."""
         bank._check_rotatable(with_decoder=False)
-        vectors = bank._each(channel_vectors) * bool(bank.settings["dots"]["speed"])
-        whole = _stacked([Moments.of(each, np.ones((1, len(each)))).total(0) for each in vectors])
-        weights = best_weights(whole, np.ones(len(vectors)), 0)
-        return [
-            _stacked([Moments.of(each[g::GROUPS], shares[:, g::GROUPS]) for g in range(GROUPS)])
-            for each in vectors
-            for shares in [memberships(each, weights)]
+        vectors = bank._each(channel_vectors)
+        if not bank.settings["dots"]["speed"]:  # still dots give only rounding errors
+            vectors[:] = 0
+        return [_by_group(of_coherence) for of_coherence in vectors]
+
+    @cached(LRUCache(64), lambda self, scene: (self.key, *scene.stimuli, scene.replicate), Lock())
+    def _moments(self, scene: Scene) -> tuple[Moments, Moments, Array]:
+        """Each stimulus's moments, those of its components, and the components' shares."""
+        kept = np.arange(GROUPS) != scene.replicate
+        mixtures = [
+            Moments(*(sums[kept].sum(axis=0) for sums in self.summary(stimulus)))
+            for stimulus in scene.stimuli
         ]
-
-    def _mixture(self, stimulus: Stimulus) -> Moments:
-        kept = np.arange(GROUPS) != self.group
-        return Moments(*(each[kept].sum(axis=0) for each in self.summaries[stimulus]))
-
-    def noise_variance(self, noise: float) -> float:
-        """On either axis of each channel's vector."""
-        return (noise * self.unit) ** 2 * self._directions / 2
-
-    def read_out(
-        self, stimuli: Sequence[Stimulus], shares: Array, noise: float
-    ) -> tuple[Array, Clouds, tuple[Clouds, Array]]:
-        """The channels' weights, each stimulus's Gaussian, and its mixture with its shares."""
-        mixtures, variance = [self._mixture(each) for each in stimuli], self.noise_variance(noise)
-        whole = _stacked([mixture.total(0) for mixture in mixtures])
-        weights = best_weights(whole, shares, variance)
-        most = max(len(mixture.count) for mixture in mixtures)
-        padded = _stacked(
-            [Moments(*(each[np.arange(most) % len(each)] for each in m)) for m in mixtures]
+        # A mixture with fewer components than the others repeats them, with a share of 0.
+        sizes = np.array([len(mixture.count) for mixture in mixtures])
+        places = np.arange(sizes.max())
+        components = _stacked(
+            [Moments(*(sums[places % len(sums)] for sums in mixture)) for mixture in mixtures]
         )
-        parts = padded.count * (np.arange(most) < np.array([[len(m.count)] for m in mixtures]))
-        parts /= parts.sum(axis=1, keepdims=True)
-        return (
+        counts = np.where(places < sizes[:, None], components.count, 0)
+        whole = _stacked([mixture.total(0) for mixture in mixtures])
+        return whole, components, counts / counts.sum(axis=1, keepdims=True)
+
+    def read(self, scene: Scene, noise: float) -> Reading:
+        whole, components, shares = self._moments(scene)
+        variance = (noise * scene.noise_unit) ** 2 * self._directions / 2  # on either axis
+        weights = best_weights(whole, scene.shares, variance)
+        return Reading(
             weights,
             _alive(whole.clouds(weights, variance)),
-            (_alive(padded.clouds(weights, variance)), parts),
+            (_alive(components.clouds(weights, variance)), shares),
+            np.sqrt(variance * weights @ weights),
         )
 
-    def curves(self, stimuli: Sequence[Stimulus], shares: Array, **values: Any) -> Curves:
-        """`shown`, if among the values, has the channels' vectors on each trial."""
-        weights, believed, actual = self.read_out(stimuli, shares, values["noise"])
+    def curves(self, scene: Scene, values: Mapping[str, Any]) -> Curves:
+        weights, believed, actual, spread = self.read(scene, values[NOISE.name])
         if not weights.any():
-            return FlatCurves(len(stimuli))
-        if "shown" not in values:
-            return ring_curves(believed, shares, self.spacing, actual)
-        spread = np.sqrt(self.noise_variance(values["noise"]) * weights @ weights)
-        shown = values["shown"] @ weights, spread
-        return ring_curves(believed, shares, self.spacing, actual, shown)
+            return FlatCurves(len(scene.stimuli))
+        shown = None if scene.shown is None else (scene.shown @ weights, spread)
+        return ring_curves(believed, scene.shares, scene.ring_spacing, actual, shown)
+
+
+def _by_group(vectors: Array) -> Moments:
+    """The moments of one stimulus's vectors (sample, channel), as (group, component)."""
+    whole = Moments.of(vectors, np.ones((1, len(vectors))))
+    shares = memberships(vectors, best_weights(whole, np.ones(1), 0))
+    groups = (slice(group, None, GROUPS) for group in range(GROUPS))
+    return _stacked([Moments.of(vectors[group], shares[:, group]) for group in groups])
 
 
 def _stacked(moments: Sequence[Moments]) -> Moments:
@@ -105,7 +117,8 @@ add_source(
         PopulationEvidence,
         (NOISE,),
         MotionEnergyBank,
+        curves="rings",
         reads_dots=True,
-        coupled=True,
+        expects=True,
     )
 )

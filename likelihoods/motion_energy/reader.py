@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import ndtr
 
-from likelihoods.evidence import Stimulus
+from likelihoods.evidence import Scene
 from likelihoods.motion_energy.bank import MotionEnergyBank
 from likelihoods.motion_energy.moments import channel_vectors
 from likelihoods.motion_energy.population import PopulationEvidence
-from likelihoods.thresholds import threshold_of
+from likelihoods.stimulus import Stimulus
+from likelihoods.thresholds import AccuracyCurve
 from likelihoods.vector import log_mixture
 from motionsim import Dots, InputError
 from motionsim.circular import BINS, COS, SIN, Array, log_normalise
@@ -60,12 +61,9 @@ class Population:
         if not (0 <= noise < np.inf and 0 <= unit < np.inf):
             raise InputError(f"The noise is {noise:g} of {unit:g}; expected numbers, 0 or more.")
         self.bank, self.noise, self._shares = bank, noise, often / often.sum()
-        evidence = PopulationEvidence({(): bank}).with_(unit=unit)
         stimuli = [Stimulus(coherence) for coherence in bank.coherences.tolist()]
-        self._weights, self._believed, self._actual = evidence.read_out(
-            stimuli, self._shares, noise
-        )
-        self._spread = np.sqrt(evidence.noise_variance(noise) * self._weights @ self._weights)
+        reading = PopulationEvidence({(): bank}).read(Scene(stimuli, self._shares, unit), noise)
+        self._weights, self._believed, self._actual, self._spread = reading
 
     @property
     def weights(self) -> Array:
@@ -121,9 +119,20 @@ class Population:
             {"coherence": self.bank.coherences, **self._believed._asdict(), "accuracy": accuracy}
         )
 
-    def threshold(self) -> float:
-        """The coherence, from 0 to 1, at which choices between opposite directions are 81.6% right.
+    def threshold(self, lapse: float = 0.0) -> float:
+        """The coherence at which choices between opposite directions are 81.6% right.
 
-        It is NaN if that lies outside the bank's coherences.
+        Args:
+            lapse: The share of trials on which the observer guesses.
+
+        Returns:
+            A coherence from 0 to 1, or NaN if it lies outside the bank's coherences.
         """
-        return threshold_of(self.bank.coherences, self.summary()["accuracy"].to_numpy())
+        if not 0 <= lapse <= 1:
+            raise InputError(f"The lapse rate is {lapse:g}; expected a number from 0 to 1.")
+        shown = self.summary().query("coherence > 0")
+        if len(shown) < 2:
+            return np.nan
+        coherences, accuracies = shown["coherence"].to_numpy(), shown["accuracy"].to_numpy()
+        threshold = AccuracyCurve(coherences, accuracies, lapse, 0.5).threshold()
+        return threshold if 0 < threshold < np.inf else np.nan

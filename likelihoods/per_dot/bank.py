@@ -170,6 +170,10 @@ class PerDotBank(Bank):
         sizes = options.samples, options.seed or 0
         return per_dot_bank(options.setup.dots, coherences, *sizes, options.jobs, options.cache)
 
+    @classmethod
+    def _as_simulated(cls, dots: DotField) -> DotField:
+        return DotField(count=dots.count)
+
     @cached_property
     def _dots(self) -> tuple[Array, Array]:
         with self._reopened() as file:

@@ -1,50 +1,73 @@
 """Evidence whose curves are those of a per-dot bank's stimuli."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from threading import Lock
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from cachetools import LRUCache, cached
 
-from likelihoods.curves import Curves, FlatCurves, SampledCurves
-from likelihoods.evidence import GROUPS, BankEvidence, Evidence, Source, Stimulus, add_source
+from likelihoods.curves import Curves, FlatCurves, SeparateCurves
+from likelihoods.evidence import GROUPS, BankEvidence, Scene, Source, add_source
 from likelihoods.parameter import Parameter
 from likelihoods.per_dot.bank import PerDotBank, sampled_curves
+from motionsim.circular import Array
 
-_ROUGH_SAMPLES = 1000
-_KEPT_CURVES = 24  # rough ones: the four nodes around a κ, for each of six stimuli
+_KAPPA = Parameter("kappa_dot", (0.9, 2), (0.1, 200), node_spacing=0.45, unit="concentration")
+_FEW_SAMPLES = 1000
+_KEPT_CURVES = 24  # the four nodes of a table around a κ, for each of six stimuli
+
+
+class _Samples(NamedTuple):
+    """The random numbers of a bank's stimuli at one coherence."""
+
+    checksum: str
+    coherence: float
+    draws: Array
+    signal_counts: Array
+
+    def curves(self, kappa: float, chosen: Array | slice, rough: bool = False) -> Curves:
+        draws, signal_counts = self.draws[chosen], self.signal_counts[chosen]
+        return sampled_curves(draws, signal_counts, self.coherence, kappa, rough)
+
+
+@cached(LRUCache(_KEPT_CURVES), lambda some, kappa: (some.checksum, some.coherence, kappa), Lock())
+def _curves_of_few(samples: _Samples, kappa: float) -> Curves:
+    return samples.curves(kappa, slice(_FEW_SAMPLES), rough=True)
+
+
+def _curves(samples: _Samples, kappa: float, scene: Scene) -> Curves:
+    if samples.coherence == 0 or kappa == 0:
+        return FlatCurves()
+    if scene.few_samples:
+        return _curves_of_few(samples, kappa)
+    if scene.replicate is None:
+        return samples.curves(kappa, slice(None))
+    groups = np.array_split(np.arange(len(samples.draws)), GROUPS)
+    return samples.curves(kappa, groups[scene.replicate])
 
 
 class PerDotEvidence(BankEvidence):
-    error_scale = 1 / np.sqrt(GROUPS)
+    error_scale = 1 / np.sqrt(GROUPS)  # each replicate is one group alone
 
-    def summarise(self, bank: PerDotBank) -> Sequence[Any]:
-        return list(zip(*bank._dots, strict=True))
+    def summarise(self, bank: PerDotBank) -> Sequence[_Samples]:
+        levels = zip(bank.coherences.tolist(), *bank._dots, strict=True)
+        return [_Samples(bank.checksum, *level) for level in levels]
 
-    def rough(self) -> Evidence:
-        first = {
-            stimulus: tuple(each[:_ROUGH_SAMPLES] for each in dots)
-            for stimulus, dots in self.summaries.items()
-        }
-        return self.with_(key=f"{self.key} rough", summaries=first, tabulated=True)
-
-    def _curves(self, stimulus: Stimulus, kappa: float) -> SampledCurves:
-        dots = self.summaries[stimulus]
-        if self.group is not None:
-            dots = (np.array_split(each, GROUPS)[self.group] for each in dots)
-        draws, signal_counts = dots
-        return sampled_curves(draws, signal_counts, stimulus.coherence, kappa, self.tabulated)
-
-    _kept = cached(LRUCache(_KEPT_CURVES), lambda self, *at: (self.key, *at), Lock())(_curves)
-
-    def curves_of(self, stimulus: Stimulus, *_: Any, **values: Any) -> Curves:
-        if stimulus.coherence == 0 or values["kappa_dot"] == 0:
-            return FlatCurves()
-        return (self._kept if self.tabulated else self._curves)(
-            stimulus, float(values["kappa_dot"])
+    def curves(self, scene: Scene, values: Mapping[str, Any]) -> Curves:
+        kappa = float(values[_KAPPA.name])
+        return SeparateCurves(
+            [_curves(self.summary(stimulus), kappa, scene) for stimulus in scene.stimuli]
         )
 
 
-_KAPPA = Parameter("kappa_dot", (0.9, 2), (0.1, 200), node_spacing=0.45, unit="concentration")
-add_source(Source("per-dot", PerDotEvidence, (_KAPPA,), PerDotBank, warps=False))
+add_source(
+    Source(
+        "per-dot",
+        PerDotEvidence,
+        (_KAPPA,),
+        PerDotBank,
+        curves="samples",
+        settings=("dots.count", "dots.density", "dots.density_per_second"),
+    )
+)

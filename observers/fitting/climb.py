@@ -1,108 +1,115 @@
 """Gradient ascent by Fisher scoring, within bounds.
 
-The trials' scores give the curvature at no extra cost (Berndt, Hall, Hall & Hausman 1974), so a
-climb takes about a fifth of the steps that L-BFGS-B does.
+The information stands in for the curvature at no extra cost, so a climb takes about a fifth of the
+steps that L-BFGS-B does. Distances are on the search scales, where 1 is about a factor of e.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dgesv
 
 from motionsim.circular import Array
-from observers.fitting.objective import Objective, Slope
+from observers.fitting.surface import Point, Slope, Surface
 
+LONGEST_STEP = 3.0
+"""The furthest that any coordinate moves at once."""
+_SHORTEST_REACH = 0.1
+_BACKTRACKS, _SHRINK = 5, 3  # a step that goes downhill is shortened this often, by this factor
+_RIDGE = 1e-4  # added to the curvature, so that a flat direction can be inverted
 _HOPELESS = 0.003  # a step that would close only this share of the gap to the best known top
+_FAR, _NEAR = 5.0, 30.0  # nats; gains above the first, or below the second, teach the curvature
+_FLATTEST = 0.3  # the least share of the information that is taken for the curvature
 
 
-class Point(NamedTuple):
-    value: float
-    position: Array
-
-
-def unblocked(objective: Objective, position: Array, direction: Array) -> Array:
-    """Which coordinates are not pushing against a bound."""
-    down, up = position > objective.lower, position < objective.upper
-    return (down | (direction > 0)) & (up | (direction < 0))
-
-
-def newton_step(
-    objective: Objective, position: Array, gradient: Array, curvature: Array, reach: float
-) -> Array:
-    """The damping keeps each coordinate's move near `reach` or less, and fades at the top."""
-    moving = unblocked(objective, position, gradient)
-    damped = curvature + np.diag(np.abs(gradient) / reach + 1e-4)
+def newton_step(surface: Surface, position: Array, slope: Slope, reach: float) -> Array:
+    """The step to the top of a quadratic, which goes no further than `reach` along any axis."""
+    gradient, curvature = slope
+    moving = surface.unblocked(position, gradient)
+    # This damping reins in coordinates on a plateau, and fades at the top.
+    damped = curvature + np.diag(np.abs(gradient) / (2 * reach) + _RIDGE)
     while True:
         step = np.zeros(len(moving))
         if moving.any():
             step[moving] = dgesv(damped[moving][:, moving], gradient[moving])[2]
-        if ((allowed := unblocked(objective, position, step)) >= moving).all():
-            return step
-        moving &= allowed
+        blocked = moving & ~surface.unblocked(position, step)
+        if not blocked.any():
+            return step * min(1, reach / (np.abs(step).max() + 1e-300))
+        moving &= ~blocked
 
 
-def within_reach(step: Array, reach: float) -> Array:
-    return step * min(1, reach / (np.abs(step).max() + 1e-300))
+def _corrected(curvature: Array, move: Array, bend: Array) -> Array:
+    """The curvature, made to agree with how the gradient changed over the last move (BFGS)."""
+    pushed = curvature @ move
+    if move @ bend > 0.05 * (move @ pushed) > 0:
+        return (
+            curvature
+            + np.outer(bend, bend) / (move @ bend)
+            - np.outer(pushed, pushed) / (move @ pushed)
+        )
+    return curvature
 
 
-def _leads_to(top: Point, value: float, position: Array, step: Array, slope: Slope) -> bool:
-    """Whether a step lands so near a known optimum, in place and height, that it is the same."""
-    miss, rise = top.position - position - step, top.value - value
-    alike = abs(rise - slope.gradient @ step / 2) < 0.3 * rise
-    return alike and rise < 20 and miss @ slope.information @ miss < 1
+def _leads_to(top: Point, here: Point, step: Array, slope: Slope) -> bool:
+    """Whether a step lands within a standard error of a known top, at about its height."""
+    miss, rise = top.position - here.position - step, top.value - here.value
+    as_promised = abs(rise - slope.gradient @ step / 2) < 0.3 * rise
+    return as_promised and rise < _NEAR and miss @ slope.information @ miss < 1
 
 
 def climb(
-    objective: Objective,
+    surface: Surface,
     start: Array,
     tolerance: float,
     steps: int = 60,
     known: Sequence[Point] = (),
     ripple: float = 0.0,
 ) -> Point:
-    """Stops when a step is expected to gain less than `tolerance` nats, or to reach a known top.
+    """Climb until a step is expected to gain less than `tolerance` nats.
 
-    On a rough surface it also stops once a shortened step has gained less than a `ripple`.
+    Args:
+        surface: What to climb.
+        start: From where.
+        tolerance: In nats.
+        steps: The most to take.
+        known: Tops that were found before. It stops early if it is heading for one of them, or
+            is crawling far below the best.
+        ripple: On a rough surface, it also stops once a shortened step gains less than this.
     """
-    position, value = start, objective.value(start)
-    reach, previous, flatter = 1.5, None, 1.0
-    highest = max((top.value for top in known), default=-np.inf)
-    for _ in range(steps):
-        gradient, curvature = objective.slope(position)
-        curvature *= flatter
-        if previous is not None:
-            # The model is never exactly true, so correct the curvature along the last move.
-            moved, bend = position - previous[0], previous[1] - gradient
-            pushed = curvature @ moved
-            if moved @ bend > 0.05 * (moved @ pushed) > 0:
-                curvature += np.outer(bend, bend) / (moved @ bend)
-                curvature -= np.outer(pushed, pushed) / (moved @ pushed)
-        step = newton_step(objective, position, gradient, curvature, 4 * reach)
-        step = within_reach(step, 2 * reach)
+    gradient, information = surface.slope(start)
+    here, curvature = Point(surface.value(start), start), information
+    reach, flatter = LONGEST_STEP, 1.0
+    best_known = max((top.value for top in known), default=-np.inf)
+    for steps_left in reversed(range(steps)):
+        slope = Slope(gradient, curvature)
+        step = newton_step(surface, here.position, slope, reach)
         for top in known:
-            if _leads_to(top, value, position, step, Slope(gradient, curvature)):
+            if _leads_to(top, here, step, slope):
                 return top
-        expected = gradient @ step / 2
-        shortened = False
-        for _ in range(5):
-            if expected < max(tolerance, _HOPELESS * (highest - value)):
-                return Point(value, position)
-            trial = (position + step).clip(objective.lower, objective.upper)
-            if (reached := objective.value(trial)) > value:
+        worth_trying = max(tolerance, _HOPELESS * (best_known - here.value))
+        for backtracks in range(_BACKTRACKS + 1):
+            if gradient @ step / 2 < worth_trying or backtracks == _BACKTRACKS:
+                return here
+            position = (here.position + step).clip(surface.lower, surface.upper)
+            if reach == LONGEST_STEP and steps_left and not backtracks:
+                surface.slope(position)  # it will likely be needed, and brings the value with it
+            if (there := surface.point(position)).value > here.value:
                 break
-            step, expected, shortened = step / 3, expected / 3, True
+            step = step / _SHRINK
+        move, gain = there.position - here.position, there.value - here.value
+        if not steps_left or (backtracks and gain < ripple):
+            return there
+
+        if backtracks:
+            reach, flatter = max(2 * np.abs(step).max(), _SHORTEST_REACH), 1.0
         else:
-            break
-        moved, gain = trial - position, reached - value
-        if shortened and gain < ripple:
-            return Point(reached, trial)
-        if gain > 5 and not shortened:  # far from the top, the scores overstate the curvature
-            flatter *= 2 * (gradient @ moved - gain) / (moved @ curvature @ moved + 1e-300)
-            flatter = min(max(flatter, 0.3), 1)
-        else:
-            flatter = 1.0
-        reach = max(np.abs(step).max(), 0.05) if shortened else min(2 * reach, 1.5)
-        previous = (position, gradient) if gain < 30 else None
-        position, value = trial, reached
-    return Point(value, position)
+            # Far from the top, the information overstates the curvature: measure by how much.
+            measured = 2 * (gradient @ move - gain) / (move @ curvature @ move + 1e-300)
+            flatter = min(max(flatter * measured, _FLATTEST), 1) if gain > _FAR else 1.0
+            reach = min(2 * reach, LONGEST_STEP)
+        here, earlier = there, gradient
+        gradient, information = surface.slope(here.position)
+        curvature = flatter * information
+        if gain < _NEAR:
+            curvature = _corrected(curvature, move, earlier - gradient)
+    return here

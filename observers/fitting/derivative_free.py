@@ -5,14 +5,10 @@ import warnings
 import numpy as np
 
 from motionsim.circular import Array
-from observers.fitting.climb import Point
-from observers.fitting.objective import Objective
-from observers.fitting.search import highest
+from observers.fitting.surface import Point, Surface, highest
 
 
-def by_cma(
-    objective: Objective, starts: list[Array], generator: np.random.Generator
-) -> list[Point]:
+def by_cma(objective: Surface, starts: list[Array], generator: np.random.Generator) -> list[Point]:
     with warnings.catch_warnings(action="ignore"):
         import cma
 
@@ -42,7 +38,7 @@ def by_cma(
     return [run(start) for start in starts]
 
 
-def by_nelder_mead(objective: Objective, starts: list[Array]) -> list[Point]:
+def by_nelder_mead(objective: Surface, starts: list[Array]) -> list[Point]:
     from scipy.optimize import Bounds, minimize
 
     def run(start: Array) -> Point:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from motionsim import InputError
 from motionsim.circular import Array
-from observers.prediction.design import SEPARATOR, condition_name, levels_of
+from observers.model.conditions import SEPARATOR, condition_name, levels_of
 from observers.trials import Trials
 
 
@@ -15,7 +15,7 @@ def assign_folds(trials: Trials, folds: int, seed: int) -> Array:
     """Each trial's fold. Whole blocks are dealt out in turn, one prior after another."""
     table = trials.table
     block = table.groupby(["subject", "block"]).ngroup()
-    blocks = table[["subject", "prior"]].groupby(block).first()
+    blocks = table[["subject", "prior"]].groupby(block).min()
     if not trials.has_blocks or len(blocks) < 2:
         raise InputError(
             f"Cross-validation holds out whole blocks, and subject {trials.subjects[0]} has only "

@@ -1,139 +1,133 @@
-"""The log-likelihood as a function of the free parameters, with its derivatives."""
+"""The log-likelihood as a surface over the free entries."""
 
-from collections.abc import Iterator
-from copy import copy
-from typing import Any, NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from motionsim._support.jit import summing_kernel
 from motionsim.circular import Array
 from observers.fitting.space import Space
-from observers.prediction.predictor import Predictor
-
-
-class Slope(NamedTuple):
-    gradient: Array
-    information: Array
-    """The sum over trials of each score's outer product, which estimates the curvature."""
+from observers.fitting.surface import Slope, Surface
+from observers.model.accuracy import Accuracy
+from observers.model.model import Model
 
 
 @summing_kernel
 def _accumulate(
-    changed: Array, before: Array, entries: Array, counts: Array, size: int
+    probabilities: Array, slopes: Array, entries: Array, starts: Array, counts: Array, size: int
 ) -> tuple[Array, Array]:
-    """The scores' sum and their products, over runs of cases that depend on the same entries."""
+    """For `Terms`: the sum over trials of the scores, and of their outer products.
+
+    It overwrites the slopes.
+    """
     gradient, information = np.zeros(size), np.zeros((size, size))
-    scores, start = np.empty(changed.shape), 0
-    for family in range(len(scores)):
-        for case in range(len(counts)):  # unlike logs, these stay unbiased in a wide nudge
-            scores[family, case] = min(changed[family, case] / before[case], 3.0) - 1
-    for end in range(1, len(counts) + 1):
-        if end < len(counts):
-            same = True
-            for family in range(len(scores)):
-                same &= entries[family, end] == entries[family, start]
-            if same:
-                continue
-        cases = range(np.uint64(start), np.uint64(end))
-        for family in range(len(scores)):
-            own, total = entries[family, start], 0.0
-            for case in cases:
-                total += counts[case] * scores[family, case]
-            gradient[own] += total
-            for other in range(family + 1):
+    scores, weighted = slopes, np.empty(len(counts))
+    for row in range(len(slopes)):
+        for term in range(len(counts)):  # the limits matter only for an impossible response
+            scores[row, term] = min(max(slopes[row, term] / probabilities[term], -1.0), 2.0)
+    for run, start in enumerate(starts):
+        stop = starts[run + 1] if run + 1 < len(starts) else len(counts)
+        terms = range(np.uint64(start), np.uint64(stop))
+        for row in range(len(scores)):
+            entry, total = entries[row, run], 0.0
+            for term in terms:
+                weighted[term] = counts[term] * scores[row, term]
+                total += weighted[term]
+            gradient[entry] += total
+            for other in range(row + 1):
                 total = 0.0
-                for case in cases:
-                    total += counts[case] * scores[family, case] * scores[other, case]
-                information[own, entries[other, start]] += total
-                information[entries[other, start], own] += total * (other != family)
-        start = end
+                for term in terms:
+                    total += weighted[term] * scores[other, term]
+                information[entry, entries[other, run]] += total
+                if other != row:
+                    information[entries[other, run], entry] += total
     return gradient, information
 
 
-class Family(NamedTuple):
-    """Entries of one parameter that can move together, since no case depends on two of them."""
+@dataclass
+class _Latest:
+    """What is known of the last position. Copies of an objective with other bounds share it."""
 
-    name: str
-    first: int
-    """The parameter's first entry."""
-    moving: Array
-    """Which of its conditions."""
-    entry_of_case: Array
-
-
-def _families(predictor: Predictor, space: Space) -> Iterator[Family]:
-    """Later stages come first, as they need the earlier ones' results that are remembered."""
-    design = predictor.design
-    coupled = design.structure.evidence_parameters if design.structure.source.coupled else []
-    for parameter, own in zip(space.parameters[::-1], space.slices[::-1], strict=True):
-        level, conditions = design.level_of_case[parameter.name], np.arange(own.stop - own.start)
-        stride = len(conditions) if parameter in coupled else parameter.components or 1
-        for offset in range(stride):
-            if (moving := (conditions % stride == offset) & space.free[own]).any():
-                entries = own.start + offset + stride * level * (parameter not in coupled)
-                yield Family(parameter.name, own.start, moving, entries)
+    key: bytes | None = None
+    probabilities: Array | None = None
+    slope: Slope | None = None
+    evaluations: int = 0
 
 
-class Objective:
-    def __init__(self, predictor: Predictor, space: Space, nudge: float = 1e-6) -> None:
-        self.predictor, self.space, self._nudge = predictor, space, nudge
-        self.lower, self.upper = space.lower, space.upper
-        self._families = list(_families(predictor, space))
-        self._shared: dict[str, Any] = {"evaluations": 0}  # with copies that have other bounds
+class Objective(Surface):
+    def __init__(self, model: Model, space: Space) -> None:
+        self.model, self.space, self.ripple = model, space, model.accuracy.ripple
+        self.lower, self.upper, self.typical = space.lower, space.upper, space.position_of({})
+        self.rugged = space.belongs_to(model.rugged)
+        """The coordinates along which there can be cusps and small peaks."""
+        of_percepts = space.belongs_to(model.of_percepts)
+        self._nudges = np.where(of_percepts, model.accuracy.nudge, Accuracy.nudge)
+        self._latest = _Latest()
 
     @property
     def evaluations(self) -> int:
-        return self._shared["evaluations"]
+        """How often it has worked out the responses' probabilities, with slopes or without."""
+        return self._latest.evaluations
 
-    def within(self, lower: Array, upper: Array) -> "Objective":
-        other = copy(self)
-        other.lower, other.upper = lower, upper
-        return other
+    def _at(self, position: Array) -> _Latest:
+        latest = self._latest
+        if latest.key != position.tobytes():
+            latest.key, latest.probabilities, latest.slope = position.tobytes(), None, None
+        return latest
 
-    def _at(self, position: Array) -> dict[str, Any]:
-        """What is known of this position, if it was the last."""
-        if self._shared.get("position") != position.tobytes():
-            values = self.space.values(position)
-            probabilities = self.predictor.probabilities(values)
-            self._shared.update(
-                position=position.tobytes(), values=values, probabilities=probabilities, slope=None
-            )
-            self._shared["evaluations"] += 1
-        return self._shared
+    def probabilities(self, position: Array) -> Array:
+        latest = self._at(position)
+        if latest.probabilities is None:
+            latest.probabilities = self.model.probabilities(self.space.values(position))
+            latest.evaluations += 1
+        return latest.probabilities
 
     def value(self, position: Array) -> float:
-        return float(self.predictor.counts @ np.log(self._at(position)["probabilities"]))
+        return float(self.model.counts @ np.log(self.probabilities(position)))
 
-    def _moved(self, position: Array, moves: Array) -> tuple[Array, Array]:
-        """(move, term): each term's probability after a move, and the entry that changed it."""
-        known, moved = self._at(position), self.space.values(position + moves)
-        values, changed, entries = known["values"], [], []
-        for name, first, moving, entry_of_case in self._families:
-            others = values | {name: np.where(moving, moved[name], values[name])}
-            for probabilities, conditions in self.predictor.by_condition(
-                values, others, name, entry_of_case - first
-            ):
-                changed.append(probabilities)
-                entries.append(first + conditions)
-        self._shared["evaluations"] += len(self._families)
-        shape = len(changed), len(self.predictor.counts)  # hidden states skip what has not moved
-        return np.array(changed).reshape(shape), np.array(entries, int).reshape(shape)
-
-    def gains(self, position: Array, moves: Array) -> Array:
-        """What each coordinate's move would gain on its own."""
-        (changed, entries), free = self._moved(position, moves), self.space.free
-        changes = np.log(changed / self._shared["probabilities"]) * self.predictor.counts
-        return np.bincount(entries.ravel(), changes.ravel(), len(free))[free]
+    def nudges(self, position: Array) -> tuple[Array, Array, Array]:
+        """The values, each coordinate's nudge, and the change that makes in each value."""
+        steps = np.where(position + self._nudges > self.space.upper, -self._nudges, self._nudges)
+        values = self.space.values(position)
+        return values, steps, self.space.values(position + steps) - values
 
     def slope(self, position: Array) -> Slope:
-        if self._at(position)["slope"] is None:
-            steps = np.where(position + self._nudge > self.space.upper, -self._nudge, self._nudge)
-            (changed, entries), free = self._moved(position, steps), self.space.free
-            terms = changed, self._shared["probabilities"], entries, self.predictor.counts
-            gradient, information = _accumulate(*terms, len(free))
-            self._shared["slope"] = (
-                gradient[free] / steps,
-                information[free][:, free] / (steps * steps[:, None]),
+        """The information is the sum of the trials' scores' outer products, which needs no
+        second derivatives (Berndt, Hall, Hall & Hausman 1974)."""
+        latest, free = self._at(position), self.space.free
+        if latest.slope is None:
+            values, steps, changes = self.nudges(position)
+            terms = self.model.terms(values, changes)
+            gradient, information = _accumulate(*terms, self.model.counts, len(values))
+            latest.slope = Slope(
+                gradient[free] / steps, information[free][:, free] / (steps * steps[:, None])
             )
-        return Slope(*(each.copy() for each in self._shared["slope"]))
+            latest.probabilities = terms.probabilities
+            latest.evaluations += 1
+        return Slope(latest.slope.gradient.copy(), latest.slope.information.copy())
+
+    def gains(self, position: Array, moves: Array) -> Array:
+        """About what each rugged coordinate would gain by making each move alone.
+
+        `moves` and the result are (move, coordinate). A parameter's conditions all move at once,
+        and each is credited with the change in its own trials.
+        """
+        before, gains = self.probabilities(position), np.zeros(moves.shape)
+        for parameter in self.model.rugged:
+            moving = self.space.belongs_to([parameter])
+            entries, size = self.model.entry_of_term(parameter), len(self.space.conditions.entries)
+            for at, move in enumerate(moves if moving.any() else ()):
+                after = self.probabilities(np.where(moving, position + move, position))
+                by_entry = np.bincount(entries, self.model.counts * np.log(after / before), size)
+                gains[at, moving] = by_entry[self.space.free[moving]]
+        return gains
+
+    def disagreement(self, other: "Objective", position: Array) -> float:
+        """About the most nats that can be lost by taking another accuracy's optimum for this one's.
+
+        Unlike the difference between their heights, it cannot be small by chance.
+        """
+        if other is self:
+            return 0.0
+        differences = np.log(self.probabilities(position) / other.probabilities(position))
+        return float(self.model.counts @ differences**2 / 2)

@@ -6,28 +6,30 @@ from math import ceil
 
 import numpy as np
 
-from likelihoods.evidence import Evidence
+from likelihoods.evidence import GROUPS, Evidence
 from motionsim.circular import Array
 from observers.fitting import search
-from observers.fitting.climb import Point
 from observers.fitting.derivative_free import by_cma, by_nelder_mead
+from observers.fitting.objective import Objective
 from observers.fitting.options import FitOptions
-from observers.fitting.problem import Problem
-from observers.fitting.record import Fit, key_of_value
-from observers.fitting.refine import refine, settle_directly
+from observers.fitting.record import Fit, fitted_values
+from observers.fitting.refine import not_below, over_ripples, refine
+from observers.fitting.resolution import check_resolved
 from observers.fitting.space import Space
-from observers.fitting.starts import spread_starts
-from observers.fitting.uncertainty import fitted_values, overall_precision, with_errors
-from observers.pipeline.priors import KAPPA_PRIOR
-from observers.pipeline.reports import KAPPA_MOTOR
+from observers.fitting.surface import Point, highest
+from observers.fitting.twins import with_states_in_order
+from observers.fitting.uncertainty import with_errors
+from observers.model.accuracy import accuracies_for
+from observers.model.beliefs import Beliefs
+from observers.model.design import Design, Viewpoint, table_of
+from observers.model.model import Model
+from observers.pipeline.responses import KAPPA_MOTOR
 from observers.pipeline.structure import Structure
-from observers.prediction.design import Design
-from observers.prediction.predictor import predictor_for
-from observers.prediction.values import resolve
 from observers.trials import Trials
 
 # Sharper motor noise lets a search chase ripples of the 1° grid. The last polish may exceed it.
 _SEARCHED_KAPPA_MOTOR = 1000.0
+_LARGE_BLOCK = 30_000_000  # bytes
 
 
 @dataclass(frozen=True)
@@ -36,82 +38,120 @@ class Task:
 
     structure: Structure
     evidence: Evidence
+    beliefs: Beliefs
     trials: Trials
     options: FitOptions
-    held_out: Trials | None = None
-    """Trials to score once the fit is made."""
-    with_errors: bool = False
+    held_out: Array | None = None
+    """Whether each trial is kept out of the fit."""
+    is_reported: bool = False
+    """Whether it was asked for, and so needs its intervals or its held-out score. If not, it is
+    only a start for other fits."""
 
 
 def maximise(task: Task, simpler_fits: Sequence[Fit]) -> Fit:
     """`simpler_fits` are those of `task.structure.nested()`."""
-    design = Design(task.structure, task.trials, task.options.per)
-    problem = Problem(design, task.evidence, space := Space(design, task.options))
-    simpler, starts = [], []
-    for fit, (_, changes) in zip(simpler_fits, design.structure.nested(), strict=True):
-        positions = [space.position({**fit.values, **change}) for change in changes]
-        simpler.append(positions[0])
-        starts += positions[KAPPA_PRIOR.name in changes[0] :]  # a climb sticks at a flat prior
-    best, converged, found = np.zeros(0), True, []
-    if space.free.any():
-        found = _search(problem, starts, task)
-        best, converged = _polish(problem, found, simpler)
+    _keep_freed_memory()
+    structure = task.structure.suited_to(task.trials)
+    viewpoint = Viewpoint.on(structure, task.trials, task.options.per, task.beliefs)
+    table = table_of(task.trials, structure)
+    design = Design(viewpoint, table if task.held_out is None else table[~task.held_out])
+    space = Space(viewpoint.conditions, task.options)
+    coarse, near, exact = _objectives(design, task.evidence, space)
+    objectives = list(dict.fromkeys([coarse, near, exact]))
 
-    agreeing = max((point.value for point in found), default=0) - problem.same
+    starts, floors = [space.position_of(values) for values in structure.starts], []
+    for fit, nested in zip(simpler_fits, structure.nested(), strict=True):
+        starts += [space.position_of({**fit.values, **change}) for change in nested.starts]
+        floors.append(space.position_of({**fit.values, **nested.equal}))
+    ends, top, converged = [], exact.point(space.lower) if not len(space.free) else None, True
+    if top is None:
+        ends = _search(coarse, starts, task)
+        top, converged = _best(objectives, ends, [coarse.point(floor) for floor in floors])
+        top = over_ripples(exact, top, np.random.default_rng(task.options.seed))
+        top = with_states_in_order(exact, top)
+
+    values = space.values(top.position)
+    agreeing = max((end.value for end in ends), default=0) - coarse.ripple
     fit = Fit(
-        n_trials=len(task.trials),
-        log_likelihood=problem.exact.log_likelihood(space.values(best)),
-        fitted=fitted_values(design, space, best),
-        converged=bool(converged),
-        starts=len(found),
-        starts_agreed=sum(bool(point.value > agreeing) for point in found),
-        evaluations=sum(each.evaluations for each in (problem.guide, problem.refining) if each),
+        n_trials=len(design.table),
+        log_likelihood=top.value,
+        fitted=fitted_values(space, top.position),
+        converged=converged,
+        starts=len(ends),
+        starts_agreed=sum(end.value > agreeing for end in ends),
+        evaluations=sum(objective.evaluations for objective in objectives),
     )
-    if task.held_out:
-        fit = replace(fit, held_out_log_likelihood=_score(task, task.held_out, fit))
-    if task.with_errors:
-        fitted = with_errors(fit.fitted, problem.guide, best, found)
-        precision = overall_precision(fitted, problem.guide, best)
-        fit = replace(
-            fit, fitted=fitted, precision=precision, monte_carlo=problem.monte_carlo(best)
-        )
-    return fit
+    if not task.is_reported:
+        return fit
+    if task.held_out is not None:
+        held_out = Model(Design(viewpoint, table[task.held_out]), task.evidence)
+        return replace(fit, held_out_log_likelihood=held_out.log_likelihood(values))
+    check_resolved(exact.model, values)
+    fit = with_errors(fit, coarse, near, top.position, ends)
+    return replace(fit, monte_carlo=_monte_carlo(near.model, values))
 
 
-def _search(problem: Problem, nested: list[Array], task: Task) -> list[Point]:
-    guide, space, options = problem.guide, problem.space, task.options
+def _keep_freed_memory() -> None:
+    """Linux's allocator hands freed memory back at once, unless it has seen a larger block freed.
+
+    Each step of a fit would then fetch its arrays' pages anew, which can double its time.
+    """
+    np.empty(_LARGE_BLOCK, np.uint8)
+
+
+def _objectives(design: Design, evidence: Evidence, space: Space) -> list[Objective]:
+    """The coarse, the near and the exact one. Two that are alike on these trials are one object."""
+    objectives: list[Objective] = []
+    for accuracy in accuracies_for(design.structure):
+        model = Model(design, evidence, accuracy)
+        alike = objectives and model.shortcuts == objectives[-1].model.shortcuts
+        objectives.append(objectives[-1] if alike else Objective(model, space))
+    return objectives
+
+
+def _search(objective: Objective, nested: list[Array], task: Task) -> list[Point]:
+    space, options, structure = objective.space, task.options, task.structure
     generator = np.random.default_rng(options.seed)
-    count = patience = ceil(options.starts * task.structure.effort)
-    if task.structure.refines or guide.predictor.evidence.tabulated:  # whose cusps are noise
+    count = patience = ceil(options.starts * structure.effort)
+    if structure.refines or objective.model.accuracy.tables:  # a table's cusps are only noise
         patience //= 2
-    guide = guide.within(space.lower, space.upper_with(KAPPA_MOTOR, _SEARCHED_KAPPA_MOTOR))
+    sharpest = space.position_of({KAPPA_MOTOR.name: _SEARCHED_KAPPA_MOTOR})
+    capped = space.belongs_to([KAPPA_MOTOR]) & (sharpest > space.lower)
+    objective = objective.within(space.lower, np.where(capped, sharpest, space.upper))
     starts = [
-        start.clip(max=guide.upper) for start in nested + spread_starts(space, count, generator)
+        start.clip(max=objective.upper) for start in nested + space.spread_out(count, generator)
     ]
     if options.optimizer == "cma":
-        return by_cma(guide, starts, generator)
+        return by_cma(objective, starts, generator)
     if options.optimizer == "nelder-mead":
-        return by_nelder_mead(guide, starts)
-    return search.by_gradient(guide, starts, patience, generator, problem.same)
+        return by_nelder_mead(objective, starts)
+    return search.by_gradient(
+        objective, starts, lambda: space.spread_out(1, generator)[0], patience, generator
+    )
 
 
-def _polish(problem: Problem, found: list[Point], simpler: list[Array]) -> tuple[Array, bool]:
-    """The best position, which is not below any simpler observer's, and whether it converged."""
-    guide = problem.guide
-    floors = [Point(guide.value(position), position) for position in simpler]
-    if problem.refining and not guide.predictor.evidence.tabulated:  # its cusps are only ripples
-        top = refine(problem.refining, guide, sorted(found, key=lambda p: -p.value), simpler)
-        top, converged = settle_directly(problem.refining, top)
-        return problem.exact_best(top.position, simpler), converged
-    top, converged = search.settle(guide, search.highest(found))
-    if any(floor.value > top.value for floor in floors):
-        top, converged = search.settle(guide, search.highest(floors))
-    if problem.refining:
-        top = refine(problem.refining, guide, [top, *found], simpler)
-    return problem.exact_best(top.position, simpler), converged
+def _best(
+    objectives: list[Objective], ends: list[Point], floors: list[Point]
+) -> tuple[Point, bool]:
+    """The exact optimum, which is not below any simpler observer's, and whether it converged."""
+    coarser, *others = objectives
+    top, converged = search.settle(coarser, highest(ends + floors))
+    optima = [top, *ends]
+    for finer in others:
+        top, settled = refine(finer, coarser, optima)
+        top = not_below(finer, top, floors)
+        coarser, optima, converged = finer, [top], converged and settled
+    return top, converged
 
 
-def _score(task: Task, trials: Trials, fit: Fit) -> float:
-    design = Design(task.structure, trials, task.options.per)
-    given = ((key_of_value(each.parameter, each.condition), each.value) for each in fit.fitted)
-    return predictor_for(design, task.evidence).log_likelihood(resolve(design, given)[0])
+def _monte_carlo(model: Model, values: Array) -> list[float]:
+    """The first-order change in the log-likelihood from each replicate of the bank."""
+    if not model.evidence.error_scale:
+        return []
+    weights = model.counts / model.probabilities(values)
+    replicates = (
+        Model(model.design, model.evidence, replace(model.accuracy, replicate=group))
+        for group in range(GROUPS)
+    )
+    changes = np.array([weights @ replicate.probabilities(values) for replicate in replicates])
+    return ((changes - changes.mean()) * model.evidence.error_scale / np.sqrt(GROUPS - 1)).tolist()

@@ -7,12 +7,13 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
+from likelihoods.evidence import Evidence
 from motionsim._support.cache import key_of
 from motionsim.parallel import on_cluster, run, worker_count
 from observers.fitting import saved
 from observers.fitting.optimum import Task, maximise
 from observers.fitting.record import Fit
-from observers.observer import Observer
+from observers.model.accuracy import accuracies_for
 
 _FEW = 8  # tasks, which take less time than starting processes does
 _LONGEST_BATCH = 12
@@ -26,25 +27,32 @@ class Plan:
     nested: dict[str, list[str]] = field(default_factory=dict)
     """The fits that each one starts from."""
 
-    def add(self, observer: Observer, task: Task, digest: str) -> str:
-        """Add a task, and those of the observers nested in it. `digest` stands for its trials."""
-        structure = task.structure
-        key = key_of(digest, structure.name, task.evidence.key, task.options.model_dump())
-        if earlier := self.tasks.get(key):
-            wanted = task.with_errors or earlier.with_errors
-            self.tasks[key] = replace(
-                earlier, with_errors=wanted, held_out=earlier.held_out or task.held_out
+    def add(self, task: Task, digest: str, evidence_of: Callable[[str], Evidence]) -> str:
+        """Add a task, and those of the observers nested in it.
+
+        Args:
+            task: What to fit.
+            digest: Stands for its trials and for which of them are held out.
+            evidence_of: Gives the evidence of a nested observer's source, from its name.
+
+        Returns:
+            The task's key.
+        """
+        inputs = task.structure.name, task.evidence.key, repr(task.beliefs)
+        key = key_of(digest, *inputs, task.options.model_dump())
+        if key not in self.tasks:
+            simpler = (
+                replace(
+                    task,
+                    structure=other,
+                    evidence=evidence_of(other.source.name),
+                    is_reported=False,
+                )
+                for other, _, _ in task.structure.nested()
             )
-            return key
-        self.nested[key] = [
-            self.add(
-                observer,
-                Task(other, observer._evidence_of(other.source), task.trials, task.options),
-                digest,
-            )
-            for other, _ in structure.nested()
-        ]
-        self.tasks[key] = task
+            self.nested[key] = [self.add(other, digest, evidence_of) for other in simpler]
+        if key not in self.tasks or task.is_reported:
+            self.tasks[key] = task
         return key
 
     def stages(self) -> Iterator[list[str]]:
@@ -76,8 +84,8 @@ def _batches(tasks: dict[str, Task], workers: int) -> list[list[str]]:
     """
     shared, alone = defaultdict(list), []
     for key, task in tasks.items():
-        if workers > 1 and (rough := task.evidence.rough()) and rough.tabulated:
-            shared[task.structure.name, rough.key].append(key)
+        if workers > 1 and accuracies_for(task.structure)[0].tables:
+            shared[task.structure.name, task.evidence.key].append(key)
         else:
             alone.append([key])
     size = min(max(sum(map(len, shared.values())) // workers, 1), _LONGEST_BATCH)

@@ -1,26 +1,44 @@
-"""How far one coordinate can move, with all others free to follow, before the fit is worse."""
+"""How far one quantity can move, with everything else free to follow, before the fit is worse.
 
+Drops in the log-likelihood are measured as z = √(2·drop), which grows in step with the distance
+if the top is a quadratic. A 95% interval ends where z is 1.96.
+"""
+
+from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import brentq
 
 from motionsim.circular import Array
-from observers.fitting.climb import Point, climb, newton_step, unblocked, within_reach
-from observers.fitting.objective import Objective
+from observers.fitting.climb import LONGEST_STEP, climb, newton_step
+from observers.fitting.surface import Point, Surface
 
 Z_95 = 1.959964
-_AIM = 2.15  # a little past the interval's end, so that a profile which levels off is seen to
+AIM = 2.1
+"""The z that a first try aims for: a little past the end, so that a levelling off is seen."""
+FIRST_REACH = 1.5
+"""On the search scale, the furthest that a first try goes."""
+_CLOSE_ENOUGH = 0.15  # a z within this share of its aim is scaled to the end, with no more tries
+_GROWTH = 1.5, 4.0  # the least and the most that a try goes further than the last
 _WIDEST = 2.0  # standard deviation on the search scale, so that a flat direction can be inverted
-_LEFT_TO_GAIN = 0.6  # nats that Newton's estimate is trusted for
+_LEFT_TO_GAIN = 0.5  # nats that Newton's estimate is trusted for
+_STEPS = 12
+_PLATEAU = 2.0  # further than this from its typical value, a coordinate may be on a plateau
+_FOLLOWED = 4.0  # standard errors that a coordinate must move to count as making up for another
 
 
-class Interval(NamedTuple):
-    low: float
-    high: float
-    split: bool
-    """Whether another optimum, far away, fits as well."""
-    moved: list[int]
-    """The other coordinates that had to follow."""
+class End(NamedTuple):
+    """One end of an interval."""
+
+    place: float
+    position: Array
+    """Where all the coordinates are there."""
+
+
+def z_of(top: float, value: float) -> float:
+    return float(np.sqrt(2 * max(top - value, 0)))
 
 
 def covariance(information: Array) -> Array:
@@ -28,116 +46,147 @@ def covariance(information: Array) -> Array:
 
 
 def _unbounded_inverse(information: Array) -> Array:
-    """As if no coordinate had a bound, or levelled off."""
+    """The covariance if no coordinate had a bound, or levelled off."""
     sizes = np.sqrt(np.diag(information)) + 1e-6
-    scaled = information / np.outer(sizes, sizes) + 1e-4 * np.eye(len(sizes))
-    return np.linalg.inv(scaled) / np.outer(sizes, sizes)
+    correlations = information / np.outer(sizes, sizes) + 1e-4 * np.eye(len(sizes))
+    return np.linalg.inv(correlations) / np.outer(sizes, sizes)
 
 
-def _best_with(objective: Objective, at: int, position: Array) -> Point:
-    """The highest point with this coordinate held, the last of its height by Newton's estimate."""
-    lower, upper = objective.lower.copy(), objective.upper.copy()
-    lower[at] = upper[at] = position[at]
-    held, typical = objective.within(lower, upper), objective.space.position({})
-    point = climb(held, position, _LEFT_TO_GAIN, steps=3)
-    for _ in range(6):
-        gradient, information = held.slope(point.position)
-        step = within_reach(newton_step(held, point.position, gradient, information, 1.5), 3)
-        # Far out on a log scale a parameter has almost no slope, yet much to gain by coming in.
-        homeward = typical - point.position
-        far = np.abs(homeward) > 2
-        free = unblocked(held, point.position, gradient) & ((gradient * homeward > 0) | ~far)
-        undamped = _unbounded_inverse(information[np.ix_(free, free)]) @ gradient[free]
-        gain = gradient @ step / 2
-        trusted = gradient[free] @ undamped < 3 * gain + 0.5 or not (far & free).any()
-        if trusted and gain < 2 * _LEFT_TO_GAIN:
-            reached = (point.position + step).clip(lower, upper)
-            return Point(point.value + min(gain, _LEFT_TO_GAIN), reached)
-        if (higher := climb(held, point.position, 1e-3, steps=2)).value <= point.value:
+def distance_to_end(z_at: Callable[[float], float], guess: float, room: float) -> float:
+    """The distance at which z reaches 1.96, or infinity if it has not within `room`."""
+    z_at = cache(z_at)
+    inside, distance = 0.0, min(guess, room)
+    while (z := z_at(distance)) < Z_95:
+        if distance == room:
+            return np.inf
+        inside, distance = distance, min(distance * np.clip(AIM / (z + 1e-9), *_GROWTH), room)
+    if z_at(inside) >= Z_95:
+        return inside
+
+    # Narrow the bracket until a line through its ends can be trusted.
+    bracket = [inside, distance]
+
+    def excess(distance: float) -> float:
+        z = z_at(distance)
+        bracket[0 if z < Z_95 else 1] = distance
+        return 0.0 if Z_95 * (1 - _CLOSE_ENOUGH / 4) < z < AIM * (1 + _CLOSE_ENOUGH) else z - AIM
+
+    if excess(distance):
+        brentq(excess, inside, distance, rtol=0.01, maxiter=10, disp=False)
+    return float(np.interp(Z_95, [z_at(end) for end in bracket], bracket))
+
+
+def best_from(surface: Surface, start: Array) -> Point:
+    """The top of a surface that has been held or tilted, the last of it by Newton's estimate."""
+    point = climb(surface, start, _LEFT_TO_GAIN, _STEPS)
+    for _ in range(_STEPS):
+        slope = surface.slope(point.position)
+        step = newton_step(surface, point.position, slope, LONGEST_STEP)
+        gain = slope.gradient @ step / 2
+        if not _has_hidden_gain(surface, point.position, gain):
+            break
+        higher = climb(surface, point.position, 1e-3, steps=2)
+        if higher.value <= point.value:
             break
         point = higher
-    return point
+    if gain > _LEFT_TO_GAIN:  # the climb could not have it, so the estimate is wrong
+        return point
+    return Point(point.value + gain, (point.position + step).clip(surface.lower, surface.upper))
 
 
-def _is_quadratic(objective: Objective, top: Point, at: int, step: Array) -> float | None:
-    """The interval's end, if a step to about there loses what the scores say it should."""
-    position = top.position + step
-    if (position < objective.lower).any() or (position > objective.upper).any():
-        return None
-    z = np.sqrt(2 * max(top.value - objective.value(position), 0))
-    return top.position[at] + step[at] * Z_95 / z if 0.88 < z / _AIM < 1.15 else None
+def _has_hidden_gain(surface: Surface, position: Array, gain: float) -> bool:
+    """Far out on a log scale a parameter has almost no slope, yet much to gain by coming in."""
+    gradient, information = surface.slope(position)
+    homeward = surface.typical - position
+    far = np.abs(homeward) > _PLATEAU
+    free = surface.unblocked(position, gradient) & (~far | (gradient * homeward > 0))
+    if not (far & free).any():
+        return False
+    undamped = gradient[free] @ _unbounded_inverse(information[np.ix_(free, free)]) @ gradient[free]
+    return undamped / 2 > gain + _LEFT_TO_GAIN
 
 
-def _end(objective: Objective, top: Point, at: int, step: Array) -> tuple[float, Array]:
-    """The interval's end on the side of `step`, and the last position that was tried."""
-    side, centre = np.sign(step[at]), top.position[at]
-    bound = (objective.upper if side > 0 else objective.lower)[at]
-    room, distance = abs(bound - centre), min(abs(step[at]), 1.5)
-    near, near_z, last, far, far_z = 0.0, 0.0, top.position, np.inf, np.inf
-    for attempt in range(10):
-        distance = min(distance, room)
-        start = (last + step * (distance - near) / abs(step[at])).clip(
-            objective.lower, objective.upper
+class Interval(NamedTuple):
+    low: End
+    high: End
+
+
+class Profiles:
+    """The 95% intervals of a surface's coordinates, around its top."""
+
+    def __init__(self, surface: Surface, top: Point) -> None:
+        self.surface, self.top = surface, top
+        self.information = surface.slope(top.position).information
+        self._inside = surface.unblocked(top.position, np.zeros_like(top.position))
+        self._unbounded = np.diag(_unbounded_inverse(self.information))
+
+    def interval(self, at: int) -> Interval:
+        """An end is at the coordinate's bound if the fit is still good there."""
+        inside = self._inside.copy()
+        inside[at] = True
+        following = np.zeros(len(inside))
+        following[inside] = covariance(self.information[np.ix_(inside, inside)])[inside[:at].sum()]
+        step = AIM * following / np.sqrt(following[at])
+        # The information misses what others at a bound, or on a plateau, could do by moving far.
+        is_regular = self._unbounded[at] < 1.5 * following[at]
+        return Interval(
+            *(
+                (self._if_quadratic(at, move) if is_regular else None) or self._walk(at, move)
+                for move in (-step, step)
+            )
         )
-        start[at] = bound if distance == room else centre + side * distance
-        point = _best_with(objective, at, start) if distance else top
-        z = np.sqrt(2 * max(top.value - point.value, 0))
-        if z < Z_95 and distance == room:
-            return bound, point.position
-        if 0.97 * Z_95 < z < (3.3 if attempt < 3 else 2.6):
-            return centre + side * (
-                near + (distance - near) * (Z_95 - near_z) / (z - near_z + 1e-9)
-            ), point.position
-        if z < Z_95:
-            step = point.position - last
-            near, near_z, last = distance, z, point.position
-        else:
-            far, far_z = distance, z
-        if np.isinf(far):
-            distance *= np.clip(_AIM / (z + 1e-9), 1.3 + 0.2 * attempt, 4)
-        else:
-            distance = near + (far - near) * np.clip((_AIM - near_z) / (far_z - near_z), 0.2, 0.8)
-    if far == room:  # perhaps only the bound itself fits worse, as a flat prior does on no evidence
-        start = last.copy()
-        start[at] = bound - side * 1e-6
-        if _best_with(objective, at, start).value > top.value - Z_95**2 / 2:
-            return bound, last
-    return bound if np.isinf(far) else centre + side * (near + far) / 2, last
 
+    def _if_quadratic(self, at: int, step: Array) -> End | None:
+        """The end, if one step to about there loses what the information says it should."""
+        position = self.top.position + step
+        if (position < self.surface.lower).any() or (position > self.surface.upper).any():
+            return None
+        z = z_of(self.top.value, self.surface.value(position))
+        if abs(z / AIM - 1) > _CLOSE_ENOUGH:
+            return None
+        position = self.top.position + step * Z_95 / z
+        return End(position[at], position)
 
-def profile_interval(
-    objective: Objective,
-    top: Point,
-    information: Array,
-    at: int,
-    rivals: list[Point],
-) -> Interval:
-    """The 95% interval of one coordinate. It takes in `rivals`, optima that fit about as well."""
-    inside = unblocked(objective, top.position, np.zeros_like(top.position))
-    inside[at] = True
-    block, own, spread = np.ix_(inside, inside), inside[:at].sum(), np.zeros(len(inside))
-    spread[inside] = covariance(information[block])[own]
-    step = _AIM * spread / np.sqrt(spread[at])
-    # The scores miss what others at a bound, or on a plateau, could do by moving far.
-    alone = _unbounded_inverse(information)[at, at] < 1.5 * spread[at]
+    def _walk(self, at: int, step: Array) -> End:
+        """The end on the side of `step`, by holding the coordinate and climbing with the others."""
+        surface, top = self.surface, self.top
+        centre, side = top.position[at], np.sign(step[at])
+        bound = surface.upper[at] if side > 0 else surface.lower[at]
+        room, tried, inside = abs(bound - centre), [top], [top.position - step, top.position]
 
-    def end(step: Array) -> tuple[float, Array]:
-        found = _is_quadratic(objective, top, at, step) if alone else None
-        return _end(objective, top, at, step) if found is None else (found, top.position + step)
+        def z_at(distance: float) -> float:
+            if distance == 0:
+                return 0.0
+            # Just short of the bound, since the bound alone may fit worse, as a flat prior does
+            # on no evidence. The others start on a line through the last two points inside.
+            place = centre + side * min(distance, room * (1 - 1e-9))
+            before, last = inside[-2:]
+            start = last + (last - before) * (place - last[at]) / (last[at] - before[at])
+            lower, upper = surface.lower.copy(), surface.upper.copy()
+            lower[at] = upper[at] = place
+            tried.append(best_from(surface.within(lower, upper), start.clip(lower, upper)))
+            z = z_of(top.value, tried[-1].value)
+            if z < Z_95:
+                inside.append(tried[-1].position)
+            return z
 
-    (low, below), (high, above) = end(-step), end(step)
-    others = np.array([below, above, *(rival.position for rival in rivals)])
-    places = others[2:, at]
-    split = bool(((places < low - (high - low)) | (places > high + (high - low))).any())
-    ends = others[[0, 1, *(2 + np.flatnonzero((places < low) | (places > high)))]]
-    moves = np.abs(ends - top.position)
+        distance = distance_to_end(z_at, min(abs(step[at]), FIRST_REACH), room)
+        if np.isinf(distance):
+            return End(bound, tried[-1].position)
+        path = np.array(sorted((point.position for point in tried), key=lambda p: side * p[at]))
+        position = [np.interp(distance, side * (path[:, at] - centre), axis) for axis in path.T]
+        return End(centre + side * distance, np.array(position))
 
-    def followed(other: int) -> bool:
-        farthest, move = ends[moves[:, other].argmax()].copy(), moves[:, other].max()
-        if move * np.sqrt(information[other, other]) > 4:
-            return True
-        farthest[other] = top.position[other]  # on a plateau the scores say nothing, so try it
-        return bool(move > 2 and objective.value(farthest) < top.value - 8)
+    def followers(self, at: int, positions: list[Array]) -> list[int]:
+        """The other coordinates that must move far for this one to reach these positions."""
+        top, places = self.top, np.array(positions)
+        moves = np.abs(places - top.position)
 
-    moved = [other for other in range(len(inside)) if other != at and followed(other)]
-    return Interval(places.min(initial=low), places.max(initial=high), split, moved)
+        def follows(other: int) -> bool:
+            farthest, move = places[moves[:, other].argmax()].copy(), moves[:, other].max()
+            if move * np.sqrt(self.information[other, other]) > _FOLLOWED:
+                return True
+            farthest[other] = top.position[other]  # on a plateau the information says nothing
+            return move > _PLATEAU and z_of(top.value, self.surface.value(farthest)) > _FOLLOWED
+
+        return [other for other in range(len(top.position)) if other != at and follows(other)]

@@ -1,10 +1,12 @@
 """What is kept of one fit."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from motionsim.circular import Array
+from observers.fitting.space import Space
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Fit:
     """Each group of samples' part in the error. The standard error is their root sum of squares."""
     precision: list[tuple[str, float, float]] = field(default_factory=list)
     """Where sensory and motor noise cannot be separated: the condition, joint κ and its error."""
+    thresholds: list[dict[str, Any]] = field(default_factory=list)
+    """For choices: rows of `thresholds.csv`, without the observer's name."""
 
     @property
     def values(self) -> dict[str, Array]:
@@ -46,6 +50,22 @@ class Fit:
         }
 
 
-def key_of_value(parameter: str, condition: str) -> str:
-    """As `--fix` takes it: `lapse`, or `kappa_prior[80]`."""
-    return f"{parameter}[{condition}]" if condition else parameter
+def fitted_values(space: Space, position: Array) -> list[FittedValue]:
+    """A row for each entry, with no errors yet."""
+    conditions, values = space.conditions, space.values(position).tolist()
+    at_bound = space.free[(position <= space.lower) | (position >= space.upper)]
+    return [
+        FittedValue(
+            parameter=parameter.name,
+            condition=condition,
+            value=values[entry],
+            se=np.nan,
+            at_bound=entry in at_bound,
+            fixed=entry not in space.free,
+            ci_low=np.nan,
+            ci_high=np.nan,
+            inseparable_from="",
+            per=",".join(conditions.splits.columns[parameter.name]),
+        )
+        for entry, (parameter, condition) in enumerate(conditions.entries)
+    ]

@@ -18,7 +18,9 @@ from observers.trials import Trials
 
 
 def digest_of(trials: Trials) -> str:
-    digest = sha256(repr((trials.period, trials.has_prior, list(trials.table))).encode())
+    digest = sha256(
+        repr((trials.period, trials.has_prior, trials.only_correctness, *trials.table)).encode()
+    )
     for table in (trials.table, trials.removed):
         if table is not None:
             digest.update(pd.util.hash_pandas_object(table, index=False).to_numpy().tobytes())
@@ -30,7 +32,7 @@ def paths_of(folder: Path, tasks: Mapping[str, Task]) -> dict[str, Path]:
     maths = code_digest("likelihoods", "observers.pipeline", "observers.fitting")
 
     def name(key: str, task: Task) -> str:
-        return key_of(key, (task.with_errors, task.held_out and digest_of(task.held_out)), maths)
+        return key_of(key, task.is_reported, maths)
 
     ours = ((key, task) for key, task in tasks.items() if task.structure.is_built_in)
     return {key: folder / "fits" / f"{name(key, task)}.json" for key, task in ours}

@@ -1,143 +1,130 @@
-"""Finding the highest of several optima, and checking that it is one."""
+"""Finding the highest of several optima, and checking that it is one. It knows only positions."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import cycle
 
 import numpy as np
 
 from motionsim.circular import Array
-from observers.fitting.climb import Point, climb
+from observers.fitting.climb import climb, newton_step
 from observers.fitting.objective import Objective
-from observers.fitting.starts import spread_starts
-from observers.pipeline.priors import KAPPA_PRIOR
+from observers.fitting.surface import Point, highest
 
-SAME_OPTIMUM = 0.25  # nats
-_CLIMB_TOLERANCE = 0.01
-_SCAN = np.array([0.15, 0.4, 0.7, 1.1, 1.6, 2.5])  # standard errors
-_FACTORS = 2 ** np.linspace(-1.5, 1.5, 13)
-_NEARLY = 8.0  # nats
-_CONVERGED = 0.02  # nats that a step from a converged fit may still gain
+# Tolerances are shares of the objective's ripple, which is usually a quarter of a nat.
+_CLIMBED, _POLISHED, _CONVERGED = 0.04, 0.0004, 0.08
+_RIVAL = 40.0  # nats below the best, within which an optimum suggests that there are others
+_NEARLY = 8.0  # nats below the best, within which a peak along one coordinate is worth a climb
+_PEAK_SCAN = np.sinh(np.linspace(-3, 3, 21)) * 0.6  # on the search scale: finest near 0, out to 6
+_CUSP_SCAN = np.array([-2.2, -1.2, -0.6, -0.2, 0.2, 0.6, 1.2, 2.2])  # standard errors
+_CUSP_HEIGHT = 1.0  # nats; about the most that such short moves gain
+_WIDEST_ERROR = 0.5  # on the search scale, for the lengths of small moves
+_NEAR_HOP = 4.0  # standard errors
+_FAR_HOP, _FAR_SHARE = 2.5, 0.35  # on the search scale, for this share of the coordinates
+_JITTER = 0.7  # on the search scale, so that a parameter's conditions start apart
+_POLISHES = 12
 
 
 def by_gradient(
     objective: Objective,
     starts: list[Array],
+    fresh_start: Callable[[], Array],
     patience: int,
     generator: np.random.Generator,
-    same: float,
 ) -> list[Point]:
-    """Climb from each start. If they disagree, keep trying until `patience` tries gain nothing.
+    """Where each climb ended. If the starts disagree, more follow until `patience` gain nothing."""
+    ends: list[Point] = []
+    optima: list[Point] = []
 
-    Optima within `same` nats are taken to be one.
-    """
-    found: list[Point] = []
-    tops: list[Point] = []
+    def gains_from(start: Array) -> bool:
+        best = max((point.value for point in optima), default=-np.inf)
+        end = climb(objective, start, _CLIMBED * objective.ripple, known=optima)
+        ends.append(end)
+        if all(abs(end.value - optimum.value) > objective.ripple for optimum in optima):
+            optima.append(end)
+        return end.value > best + objective.ripple
 
-    def gain_from(start: Array) -> float:
-        best = max((point.value for point in tops), default=-np.inf)
-        found.append(climb(objective, start, _CLIMB_TOLERANCE * same / SAME_OPTIMUM, known=tops))
-        if all(abs(found[-1].value - top.value) > same for top in tops):
-            tops.append(found[-1])
-        return found[-1].value - best
+    def tries_allowed() -> int:
+        """Many optima of nearly equal height suggest that there are more."""
+        rivals = sum(point.value > highest(optima).value - _RIVAL for point in optima) - 1
+        return patience + 2 * min(rivals, patience)
 
     for start in starts:
-        gain_from(start)
-    failures, further = 0, _further_starts(objective, found, generator)
-    # Many optima of nearly equal height suggest that there are more.
-    while len(tops) > 1 and failures < patience + 2 * min(_rivals(tops), patience):
-        failures = 0 if gain_from(next(further)) > same else failures + 1
-    if len(tops) > 1 and not objective.predictor.evidence.tabulated:
-        for start in _other_cusps(objective, highest(found).position):
-            gain_from(start)
-    return found
-
-
-def _other_cusps(objective: Objective, position: Array) -> list[Array]:
-    """Where one prior's strength, moved alone, has another peak that is nearly as high.
-
-    It has a cusp wherever it cancels one coherence's evidence, and hops seldom land on those.
-    """
-    space, name = objective.space, KAPPA_PRIOR.name
-    values, own = space.values(position), space.belongs_to(KAPPA_PRIOR)[space.free]
-    if not own.any():
-        return []
-    places = [space.position(values | {name: values[name] * factor}) for factor in _FACTORS]
-    moves = (np.array(places) - position) * own
-    gains = np.array([objective.gains(position, move) for move in moves])
-    beside = np.maximum(gains[:-2], gains[2:]) + SAME_OPTIMUM
-    peaks = (gains[1:-1] > beside.clip(min=-_NEARLY)) & (_FACTORS[1:-1, None] != 1)
-    axes = np.eye(len(position))
-    return [position + axes[at] * moves[step + 1] for step, at in np.argwhere(peaks)]
-
-
-def _rivals(tops: list[Point]) -> int:
-    return sum(top.value > highest(tops).value - 40 for top in tops) - 1
-
-
-def highest(points: list[Point]) -> Point:
-    return max(points, key=lambda point: point.value)
+        gains_from(start)
+    if len(optima) == 1:
+        return ends
+    failures, further = 0, _further_starts(objective, ends, fresh_start, generator)
+    while failures < tries_allowed():
+        failures = 0 if gains_from(next(further)) else failures + 1
+    for start in _other_peaks(objective, highest(ends).position):
+        gains_from(start)
+    return ends
 
 
 def _further_starts(
-    objective: Objective, found: list[Point], generator: np.random.Generator
+    objective: Objective,
+    ends: list[Point],
+    fresh_start: Callable[[], Array],
+    generator: np.random.Generator,
 ) -> Iterator[Array]:
-    """Small hops, large hops and fresh points, in turn."""
+    """Large and small hops from the best point so far, and fresh points, in turn."""
     for kind in cycle(("far", "near", "far", "fresh")):
-        start = highest(found).position.copy()
+        best, noise = highest(ends).position, generator.normal(size=len(objective.lower))
         if kind == "near":
-            axes = _axes(objective.slope(start).information)
-            start += 4 * axes @ generator.normal(size=len(start))
+            sizes, axes = np.linalg.eigh(objective.slope(best).information)
+            start = best + _NEAR_HOP * axes @ (_errors(sizes) * noise)
         elif kind == "far":
-            start += generator.normal(0, 2.5, len(start)) * (generator.random(len(start)) < 0.35)
+            start = best + np.where(generator.random(len(best)) < _FAR_SHARE, _FAR_HOP * noise, 0)
         else:
-            start = spread_starts(objective.space, 1, generator)[0]
-            start += generator.normal(0, 0.7, len(start))
+            start = fresh_start() + _JITTER * noise
         yield start.clip(objective.lower, objective.upper)
 
 
-def _axes(curvature: Array) -> Array:
-    """Principal directions as columns, each one standard error long, but no longer than ½."""
-    sizes, directions = np.linalg.eigh(curvature)
-    return directions / np.sqrt(np.maximum(sizes, 4))
+def _errors(information: Array) -> Array:
+    return 1 / np.sqrt(np.maximum(information, _WIDEST_ERROR**-2))
 
 
-def scan(objective: Objective, point: Point, errors: Array, steps: Array = _SCAN) -> Point:
-    """The best of several steps along each coordinate, in units of `errors`.
+def _moves(objective: Objective, position: Array, wanted: Array) -> Array:
+    """Those of the moves (move, coordinate) that the bounds allow."""
+    return (position + wanted).clip(objective.lower, objective.upper) - position
 
-    This finds the cusps that read-outs make where a prior and a likelihood nearly cancel.
-    """
+
+def _other_peaks(objective: Objective, position: Array) -> Iterator[Array]:
+    """Where one rugged coordinate, moved alone, has another peak. Hops seldom land on those."""
+    moves = _moves(objective, position, _PEAK_SCAN[:, None])
+    gains = objective.gains(position, moves)
+    beside = np.maximum(gains[:-2], gains[2:]) + objective.ripple
+    is_peak = (gains[1:-1] > np.maximum(beside, -_NEARLY)) & (moves[1:-1] != 0)
+    for move, coordinate in np.argwhere(is_peak):
+        start = position.copy()
+        start[coordinate] += moves[move + 1, coordinate]
+        yield start
+
+
+def scan(objective: Objective, point: Point, information: Array) -> Point:
+    """The best of a few short moves along the rugged coordinates, which finds cusps nearby."""
+    if not objective.rugged.any() or objective.ripple > _CUSP_HEIGHT:
+        return point
     position = point.position
-    moves = (position + np.outer([*steps, *-steps], errors)).clip(
-        objective.lower, objective.upper
-    ) - position
-    gains = np.array([objective.gains(position, move) for move in moves])
-    together = moves[gains.argmax(axis=0), np.arange(len(position))] * (gains.max(axis=0) > 0)
-    alone = together * (np.arange(len(position)) == gains.max(axis=0).argmax())
-    return _best_of(objective, point, np.array([together, alone]))
-
-
-def coordinate_errors(information: Array) -> Array:
-    """Each coordinate's standard error with the others held, but no more than ½."""
-    return 1 / np.sqrt(np.maximum(np.diag(information), 4))
-
-
-def _best_of(objective: Objective, point: Point, moves: Array) -> Point:
-    places = (point.position + moves).clip(objective.lower, objective.upper)
-    return highest([point, *(Point(objective.value(place), place) for place in places)])
-
-
-def _best_neighbour(objective: Objective, point: Point) -> Point:
-    information = objective.slope(point.position).information
-    principal = 0.3 * _axes(information).T
-    scanned = scan(objective, point, coordinate_errors(information))
-    return highest([scanned, _best_of(objective, point, np.vstack([principal, -principal]))])
+    moves = _moves(objective, position, np.outer(_CUSP_SCAN, _errors(np.diag(information))))
+    gains = objective.gains(position, moves)
+    if gains.max() <= 0:
+        return point
+    best_moves = np.take_along_axis(moves, gains.argmax(axis=0)[None], axis=0)[0]
+    together = np.where(gains.max(axis=0) > 0, best_moves, 0)
+    alone = np.where(gains.max(axis=0) == gains.max(), best_moves, 0)
+    return highest([point, objective.point(position + together), objective.point(position + alone)])
 
 
 def settle(objective: Objective, point: Point) -> tuple[Point, bool]:
-    """Polish a point. It has converged if nothing near it is better."""
-    for _ in range(12):
-        top = climb(objective, point.position, 1e-4)
-        point = _best_neighbour(objective, top)
-        if point.value - top.value < _CONVERGED:
+    """Polish a point. It has converged once neither a scan nor a step uphill gains anything."""
+    for _ in range(_POLISHES):
+        top = climb(objective, point.position, _POLISHED * objective.ripple)
+        slope, enough = objective.slope(top.position), _CONVERGED * objective.ripple
+        step = newton_step(objective, top.position, slope, _WIDEST_ERROR)
+        nearby = [scan(objective, top, slope.information)]
+        if slope.gradient @ step > enough:  # it stopped on a slope, perhaps at a cusp
+            nearby += [objective.point(top.position + share * step) for share in (1, 0.1)]
+        point = highest(nearby)
+        if point.value - top.value < enough:
             return point, True
     return point, False

@@ -1,16 +1,18 @@
 """A modifier is one word of an observer's name, and plugs into one stage of the pipeline."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
 from likelihoods import Parameter
 from likelihoods.evidence import SOURCES
 from motionsim._support.errors import InputError, check_word
+from observers.pipeline.responses import Response
 from observers.trials import Trials
 
-Stage = Literal["coherence", "evidence", "shape", "strength", "direction", "report", "states"]
-STAGES = get_args(Stage)
+Slot = Literal["coherence", "evidence", "shape", "strength", "direction", "report", "states"]
+"""Where in the pipeline a modifier acts."""
+SLOTS = get_args(Slot)
 Values = Mapping[str, Any]
 """Parameters' values, by name."""
 
@@ -18,9 +20,9 @@ Values = Mapping[str, Any]
 @dataclass(frozen=True)
 class Modifier:
     name: str
-    stage: Stage
+    slot: Slot
     apply: Callable[..., Any]
-    """Called with what its stage provides, and then with its parameters' values in order."""
+    """Called with what its slot provides, and then with its parameters' values in order."""
     parameters: tuple[Parameter, ...]
     neutral: Values | None
     """The values at which it has no effect, if there are any."""
@@ -28,14 +30,19 @@ class Modifier:
     """Further starting points, as changes to the optimum without it."""
     effort: float = 1.0
     """Multiplies the count of spread-out starts: is it likely to bring optima of its own?"""
-    rotates: bool = True
+    turn: int = 1
+    """The smallest turn of the display, in degrees, that does no more than turn its effect."""
     mirrors: bool = True
-    """Whether turning the display, or mirroring it, does only the same to its effect."""
+    """Whether mirroring the display only mirrors its effect."""
+    stretches: bool = False
+    """Whether it changes the widths of estimates' arcs, which leaves ripples in a likelihood."""
     uses_previous: bool = False
+    """Whether it reads the trial before."""
     needs: Callable[[Trials], str | None] | None = None
     """What it needs that these trials lack, in words."""
-    for_choices: "Modifier | None" = None
-    """The form that it takes on choices, if that differs."""
+    forms: Mapping[type[Response], "Modifier"] = field(default_factory=dict)
+    """The form that it takes on a kind of response, where that differs."""
+    built_in: bool = True
 
     def __call__(self, values: Values, *given: Any) -> Any:
         return self.apply(*given, *(values[parameter.name] for parameter in self.parameters))
@@ -52,10 +59,17 @@ def add_modifier(modifier: Modifier) -> None:
 
 
 def needs_prior(trials: Trials) -> str | None:
-    absent = "a learnt prior, and the trials have no prior column (--column prior=NAME)"
-    return None if trials.has_prior else absent
+    if not trials.has_prior:
+        return "a learnt prior, and the trials have no prior column (--column prior=NAME)"
+    return needs_directions(trials)
 
 
 def needs_directions(trials: Trials) -> str | None:
-    absent = "each trial's direction, and the trials have only errors (--column direction=NAME)"
-    return None if trials.has_directions else absent
+    if trials.only_correctness:
+        return (
+            "to know which option was picked, and the file says only whether it was the right one "
+            "(--column direction=NAME --column choice=NAME)"
+        )
+    if not trials.has_directions:
+        return "each trial's direction, and the trials have only errors (--column direction=NAME)"
+    return None

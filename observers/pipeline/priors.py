@@ -18,6 +18,7 @@ from observers.trials import Trials
 
 Reshape = Callable[[Array, float, int], Array]
 KAPPA_PRIOR = Parameter("kappa_prior", (0.3, 20), per="prior", unit="concentration")
+POINT_KAPPA = 1e9  # puts all of a prior's mass on its mean
 _SHARP_KAPPA_PRIOR = 1e3
 
 
@@ -29,6 +30,10 @@ def log_priors(
     for modifier in shapes:
         logs = log_normalise(modifier.apply(logs, values[modifier.parameters[0].name], period))
     return logs
+
+
+def _alike(first: Array, second: Array) -> bool:
+    return np.allclose(first, second, rtol=0, atol=1e-12)
 
 
 def prior_modifier(
@@ -55,7 +60,7 @@ def prior_modifier(
             for value in (0, parameter.middle, *parameter.typical)
             for period in (360, 180)
         )
-        if parameter.components or any(np.shape(each) != plain.shape for each in changed):
+        if parameter.components or any(np.shape(logs) != plain.shape for logs in changed):
             raise InputError(f'"{name}" must map priors (…, bin) and one number to the same shape.')
         if not np.isfinite(np.max(changed, axis=-1)).all():
             raise InputError(f'"{name}" gives NaN or infinity at a typical {parameter.name}.')
@@ -67,6 +72,9 @@ def prior_modifier(
             starts += [
                 {parameter.name: end, "kappa_prior": _SHARP_KAPPA_PRIOR} for end in (0.9, 0.999)
             ]
+        # The second prior is the first, turned by 37 bins; the first is symmetric about bin 10.
+        rotates = all(_alike(np.roll(first, 37), second) for first, second in changed)
+        mirrors = rotates and all(_alike(np.roll(mirror(first), 20), first) for first, _ in changed)
         modifier = Modifier(
             name,
             "shape",
@@ -75,11 +83,10 @@ def prior_modifier(
             {parameter.name: 0},
             tuple(starts),
             effort=1.5 if parameter.is_probability else 1,
-            rotates=all(np.allclose(np.roll(a, 37), b, rtol=0, atol=1e-12) for a, b in changed),
-            mirrors=all(
-                np.allclose(np.roll(mirror(a), 20), a, rtol=0, atol=1e-12) for a, _ in changed
-            ),
+            turn=1 if rotates else 360,
+            mirrors=mirrors,
             needs=needs_prior if needs_learnt_prior else needs_directions,
+            built_in=function.__module__ == __name__,
         )
         add_modifier(modifier)
         return function

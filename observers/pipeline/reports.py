@@ -1,105 +1,114 @@
-"""From percept to report: motor noise, the modifiers that follow it, and lapses."""
+"""Report modifiers act between motor noise and lapses. Here users register their own."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
 from likelihoods import Parameter
 from motionsim import InputError
-from motionsim._support.jit import kernel
 from motionsim.circular import BINS, DEGREES, Array, von_mises
 from observers.pipeline.modifiers import Modifier, add_modifier, needs_directions, needs_prior
+from observers.pipeline.responses import Situation
+from observers.pipeline.slopes import Sloped, nudges_of
 from observers.trials import Trials
 
-KAPPA_MOTOR = Parameter("kappa_motor", (8, 200), unit="concentration")
-LAPSE = Parameter("lapse", (0.005, 0.15), (1e-6, 1), most=1, small=1e-3, unit="probability")
-
-Chance = Callable[[Array, Array], Array]
-"""Each trial's probability of a report between two angles, given in bins."""
+Chance = Callable[[Sloped, Sloped], Sloped]
+"""From the ends of arcs in bins, as (outcome, case), to the probability of a report on each, as
+(hidden state, outcome, case)."""
 Report = Callable[..., Array]
 _UNMODIFIED = von_mises(30, 4)
-_HISTORY = {"previous_direction", "previous_estimate", "distances"}
 
 
-@dataclass(frozen=True)
-class Situation:
-    """What a report modifier may know of the trials, with an entry for each.
+def running_total(masses: Array) -> Array:
+    """The mass below each of the 361 edges of the bins."""
+    totals = np.zeros(BINS + 1)
+    masses.cumsum(out=totals[1:])
+    return totals
 
-    Angles are in bins: degrees for directions, and doubled degrees for orientations.
+
+def read_off(at_edges: Sloped, angle: Sloped) -> Sloped:
+    """A running total at any angle: linear within bins, and continued around the circle.
+
+    The total of a whole turn must not depend on any parameter.
     """
-
-    period: int
-    """360 for directions, and 180 for orientations."""
-    direction: Array
-    """Of the stimulus."""
-    prior_mean: Array
-    """The learnt prior's mean."""
-    previous_direction: Array
-    """On the trial before in the block; NaN if there was none."""
-    previous_estimate: Array
-    """The same for the response; NaN also if it was missing."""
-    options: Array
-    """(option, trial) for choices, and empty for estimates."""
-
-    @cached_property
-    def distances(self) -> Array:
-        """Whole bins, 0 to 359, from the direction to the previous direction and to the previous
-        estimate, as (2, trial). It is 360 where that is unknown."""
-        apart = np.rint(
-            np.array([self.previous_direction, self.previous_estimate]) - self.direction
-        )
-        return np.nan_to_num(apart % BINS, nan=BINS).astype(np.intp)
+    below = np.floor(angle.value + 0.5)
+    into, turns = angle.value + 0.5 - below, np.floor(below * (1 / BINS) + 1e-9)
+    edge = (below - BINS * turns).astype(np.intp)
+    total = at_edges.map(lambda totals: totals.take(edge))
+    if turns.any():
+        total += turns * (at_edges.value[-1] - at_edges.value[0])
+    if into.any() or angle.slopes:
+        masses = at_edges.map(lambda totals: np.diff(totals).take(edge))
+        total += masses * Sloped(into, angle.slopes)
+    return total
 
 
-def cumulative(masses: Array, angle: Array) -> Array:
-    """The mass from −½ up to each angle: linear within bins, and continued around the circle."""
-    flat = np.asarray(angle, float).ravel()
-    return _cumulative(masses, flat).reshape(np.shape(angle))
+def _with_slopes(
+    function: Report,
+    chance: Chance,
+    low: Sloped,
+    high: Sloped,
+    situation: Situation,
+    *values: Sloped,
+) -> Sloped:
+    """Call a user's function of plain arrays for each hidden state, and again for each nudge."""
+    answers: dict[Hashable, Sloped] = {}
 
+    def answer(state: int, nudge: Hashable, low: Array, high: Array) -> Array:
+        low, high, _ = np.broadcast_arrays(low, high, situation.direction)
+        key = low.shape, low.tobytes(), high.tobytes()
+        if key not in answers:
+            answers[key] = chance(*(Sloped(end.reshape(-1, end.shape[-1])) for end in (low, high)))
+        return answers[key].nudged(nudge)[state].reshape(low.shape)
 
-@kernel
-def _cumulative(masses: Array, angles: Array) -> Array:
-    totals, found = np.cumsum(masses), np.empty(len(angles))
-    for at, angle in enumerate(angles):
-        turns = np.floor((angle + 0.5) * (1 / BINS))
-        within = angle + 0.5 - turns * BINS
-        place = np.uint64(min(max(int(within), 0), BINS - 1))
-        found[at] = turns * totals[-1] + totals[place] - (place + 1 - within) * masses[place]
-    return found
+    def call(nudge: Hashable, states: int) -> Array:
+        low_end, high_end, *numbers = (given.nudged(nudge) for given in (low, high, *values))
+        low_end, high_end, _ = np.broadcast_arrays(low_end, high_end, situation.direction)
+        results = [
+            function(partial(answer, state, nudge), low_end + 0, high_end + 0, situation, *numbers)
+            for state in range(states)
+        ]
+        return np.array(results, float)
 
-
-def with_lapses(chances: Array, guess: Array | float, lapse: float) -> Array:
-    return (1 - lapse) * np.maximum(chances, 0) + lapse * guess  # interpolation can dip below 0
+    value = call(None, 1)
+    states = max((len(answered.value) for answered in answers.values()), default=1)
+    if states > 1:
+        value = call(None, states)
+    nudges = nudges_of([low, high, *values, *answers.values()])
+    return Sloped(value, {nudge: call(nudge, states) - value for nudge in nudges})
 
 
 class _Probe:
     """Three trials to try a modifier on, one of them first in its block. It notes what is read."""
 
-    def __init__(self) -> None:
+    def __init__(self, options: Sequence[float] = ()) -> None:
         direction, mean = np.full(3, 40.0), np.full(3, 225.0)
-        before = np.array([np.nan, 50, 190]), np.array([np.nan, np.nan, 70])
-        self._situation = Situation(BINS, direction, mean, *before, np.empty((0, 3)))
+        before = np.array([np.nan, 50, 190]), np.array([np.nan, np.nan, 89.5 if options else 70])
+        self._situation = Situation(BINS, direction, mean, *before, np.outer(options, np.ones(3)))
+        self._outcomes = len(options) or BINS
         self.read: set[str] = set()
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         self.read.add(name)
         return getattr(self._situation, name)
 
-    def masses(self, function: Report, values: Sequence[object], width: int = 1) -> Array:
-        """(interval, trial), when the estimate would otherwise be `_UNMODIFIED`."""
+    def masses(self, function: Report, values: Sequence[object]) -> Array:
+        """(outcome, trial), when the estimate would otherwise be `_UNMODIFIED`."""
 
         def chance(low: Array, high: Array) -> Array:
-            return cumulative(_UNMODIFIED, high) - cumulative(_UNMODIFIED, low)
+            totals = Sloped(running_total(_UNMODIFIED))
+            return (read_off(totals, Sloped(high)) - read_off(totals, Sloped(low))).value
 
+        width = BINS // self._outcomes
         low = np.tile(DEGREES[::width, None] - 0.5, 3)
         return np.asarray(function(chance, low, low + width, self, *values))
 
-
-def _are_distributions(masses: Array, outcomes: int) -> bool:
-    return masses.shape == (outcomes, 3) and masses.min() > -1e-9 and np.allclose(masses.sum(0), 1)
+    def gives_distributions(self, function: Report, values: Sequence[object]) -> bool:
+        masses = self.masses(function, values)
+        if masses.shape != (self._outcomes, 3):
+            return False
+        return masses.min() > -1e-9 and np.allclose(masses.sum(axis=0), 1)
 
 
 def report_modifier(
@@ -123,38 +132,43 @@ def report_modifier(
         A decorator, which checks that the probabilities sum to 1 and that `neutral` is so.
     """
     vanishing = neutral or {parameter.name: 0.0 for parameter in parameters[:1]}
+    lowest, highest = ({p.name: p.typical[end] for p in parameters} for end in (0, 1))
 
     def values(given: Mapping[str, float]) -> list[object]:
         return [np.full(p.components or (), given.get(p.name, p.middle)) for p in parameters]
 
     def register(function: Report) -> Report:
-        probe, top = _Probe(), {p.name: p.typical[1] for p in parameters}
-        tried = [values(each) for each in ({}, top, {p.name: p.typical[0] for p in parameters})]
-        if not all(_are_distributions(probe.masses(function, own), BINS) for own in tried):
+        estimates, choices = _Probe(), _Probe(options=(89.5, 269.5))
+        tried = [values(given) for given in ({}, highest, lowest)]
+        if not all(estimates.gives_distributions(function, given) for given in tried):
             raise InputError(
                 f'The probabilities of "{name}" must sum to 1 over the bins, with none negative, '
                 "on a block's first trial too."
             )
-        if not np.allclose(probe.masses(function, values(vanishing)).T, _UNMODIFIED):
+        if not np.allclose(estimates.masses(function, values(vanishing)).T, _UNMODIFIED):
             raise InputError(f'"{name}" must have no effect at {vanishing}.')
-        wide = all(_are_distributions(probe.masses(function, own, 180), 2) for own in tried)
-        uses_prior = "prior_mean" in probe.read
+        suits_choices = all(choices.gives_distributions(function, given) for given in tried)
+
+        read_on_estimates, read_on_choices = estimates.read, choices.read
 
         def needs(trials: Trials) -> str | None:
-            if trials.has_choices and not wide:
+            if trials.has_choices and not suits_choices:
                 return f"estimates, since the probabilities of +{name} do not sum to 1 over options"
-            return (uses_prior and needs_prior(trials)) or needs_directions(trials)
+            if "prior_mean" in (read_on_choices if trials.has_choices else read_on_estimates):
+                return needs_prior(trials)
+            return needs_directions(trials)
 
         modifier = Modifier(
             name,
             "report",
-            function,
+            partial(_with_slopes, function),
             tuple(parameters),
             vanishing,
-            (top,),
+            (highest,),
             effort=0.3,
-            uses_previous=bool(probe.read & _HISTORY),
+            uses_previous=True,  # no probe can show that it never does
             needs=needs,
+            built_in=False,
         )
         add_modifier(modifier)
         return function

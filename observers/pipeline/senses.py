@@ -43,7 +43,7 @@ add_modifier(
         {"anisotropy": 0},
         ({"anisotropy": -0.5}, {"anisotropy": 0.5}),
         effort=0.5,
-        rotates=False,
+        turn=90,
         needs=needs_directions,
     )
 )

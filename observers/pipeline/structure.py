@@ -2,40 +2,47 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 from likelihoods import Parameter
-from likelihoods.evidence import SOURCES, Evidence, Source
-from likelihoods.formulas import VON_MISES, FormulaEvidence
+from likelihoods.evidence import SOURCES, Source
+from likelihoods.formulas import KAPPA_EVIDENCE, SENSITIVITY, VON_MISES, FormulaEvidence
 from motionsim._support.errors import InputError, unknown
 from observers.pipeline.modifiers import (
     MODIFIERS,
-    STAGES,
+    SLOTS,
     Modifier,
-    Stage,
+    Slot,
     Values,
     needs_directions,
     needs_prior,
 )
 from observers.pipeline.priors import KAPPA_PRIOR
-from observers.pipeline.reports import KAPPA_MOTOR, LAPSE
-from observers.pipeline.states import STATE_GAIN
+from observers.pipeline.responses import LAPSE, Estimates, Response, response_of
+from observers.pipeline.states import KAPPA_PRIOR_OF_STATES, STATE_GAIN
 from observers.rules import RULES, Rule
 from observers.trials import Trials
 from observers.trials.table import ONE_LEVEL
 
-_LATE_STAGES = ("direction", "report", "states")
+_LATE_SLOTS = ("direction", "report", "states")
 _FULLY_NESTED = 2  # modifiers up to which every simpler observer is fitted first
+_FINER = {  # down to a standard deviation of 0.06°
+    KAPPA_EVIDENCE: replace(KAPPA_EVIDENCE, bounds=(0, 1e6)),
+    SENSITIVITY: replace(SENSITIVITY, bounds=(0, 1e3)),
+}
 
 
 @dataclass(frozen=True)
 class Structure:
+    """The pieces of an observer. `suited_to` gives the form that they take on some trials."""
+
     rule: Rule
     source: Source
     modifiers: tuple[Modifier, ...] = ()
     has_prior: bool = True
-    has_choices: bool = False
+    response: Response = field(default_factory=Estimates)
 
     @classmethod
     def parse(cls, name: str) -> "Structure":
@@ -49,7 +56,7 @@ class Structure:
             if word in of_sources and word in MODIFIERS:
                 raise InputError(f'"{word}" names both a source and a modifier; rename yours.')
         named = (MODIFIERS[word] for word in MODIFIERS if word in words)
-        modifiers = tuple(sorted(named, key=lambda modifier: STAGES.index(modifier.stage)))
+        modifiers = tuple(sorted(named, key=lambda modifier: SLOTS.index(modifier.slot)))
         try:
             structure = cls(RULES[first], _source(of_sources.keys() & words), modifiers)
             for problem in structure._problems():
@@ -69,7 +76,7 @@ class Structure:
             )
         if self.at("coherence") and len(self.by_stimulus) != 1:
             yield f"+power-law replaces a value for each coherence, and {source} has no such value"
-        if self.at("evidence") and not self.source.warps:
+        if self.at("evidence") and not self.source.is_continuous:
             yield (
                 f"+efficient shifts one likelihood curve by fractions of a degree, but {source} "
                 "has no such curve; try +population or +vector"
@@ -80,120 +87,166 @@ class Structure:
 
     @property
     def name(self) -> str:
-        words = [self.rule.name, self.source.name, *(each.name for each in self.modifiers)]
+        words = [self.rule.name, self.source.name, *(modifier.name for modifier in self.modifiers)]
         return "+".join(word for word in words if word != VON_MISES)
 
-    def at(self, stage: Stage) -> list[Modifier]:
-        return [modifier for modifier in self.modifiers if modifier.stage == stage]
+    def at(self, slot: Slot) -> list[Modifier]:
+        return [modifier for modifier in self.modifiers if modifier.slot == slot]
+
+    def parameters_at(self, *slots: Slot) -> list[Parameter]:
+        return [p for slot in slots for modifier in self.at(slot) for p in modifier.parameters]
 
     @property
     def by_stimulus(self) -> list[Parameter]:
         """The source's parameters that have a value for each coherence."""
-        return [each for each in self.source.parameters if each.per in ("stimulus", "coherence")]
+        return [p for p in self.source.parameters if p.per in ("stimulus", "coherence")]
 
     @property
     def evidence_parameters(self) -> list[Parameter]:
         """Those that set each stimulus's evidence."""
-        laws = [p for modifier in self.at("coherence") for p in modifier.parameters]
-        return [p for p in self.source.parameters if not (laws and p in self.by_stimulus)] + laws
+        if laws := self.parameters_at("coherence"):
+            return [p for p in self.source.parameters if p not in self.by_stimulus] + laws
+        if self.response.resolves_fractions:  # a choice can be far finer than a bin
+            return [_FINER.get(p, p) for p in self.source.parameters]
+        return list(self.source.parameters)
+
+    @property
+    def learns_prior(self) -> bool:
+        """Whether it has a `kappa_prior`. Otherwise its learnt prior is flat."""
+        return self.has_prior and self.rule.uses_prior_strength
+
+    @property
+    def has_expectations(self) -> bool:
+        """Whether its predictions depend on which stimuli it expects.
+
+        They shape its likelihood, and set the weights of filters. A bare vector's likelihood
+        peaks in the vector's own direction, whatever is expected.
+        """
+        return self.source.expects and (bool(self.source.bank) or self.rule.uses_prior_shape)
+
+    @property
+    def uses_previous(self) -> bool:
+        return any(modifier.uses_previous for modifier in self.modifiers)
 
     @cached_property
     def parameters(self) -> list[Parameter]:
-        def of(*stages: Stage) -> list[Parameter]:
-            return [p for stage in stages for each in self.at(stage) for p in each.parameters]
-
-        has_kappa = self.has_prior and self.rule.uses_prior_strength
-        return [
+        """All that it has, in the order of the pipeline."""
+        parameters = [
             *self.evidence_parameters,
-            *of("evidence"),
-            *[KAPPA_PRIOR] * has_kappa,
-            *of("shape", "strength"),
+            *self.parameters_at("evidence"),
+            KAPPA_PRIOR_OF_STATES if self.at("states") else KAPPA_PRIOR,
+            *self.parameters_at("shape", "strength"),
             *self.rule.parameters,
-            *[KAPPA_MOTOR] * (not self.has_choices),
-            *of("direction", "report"),
+            *self.response.parameters,
+            *self.parameters_at("direction", "report"),
             LAPSE,
-            *(each for each in of("states") if has_kappa or each != STATE_GAIN),
+            *self.parameters_at("states"),
         ]
+        if self.learns_prior:
+            return parameters
+        return [p for p in parameters if p not in (KAPPA_PRIOR, KAPPA_PRIOR_OF_STATES, STATE_GAIN)]
 
     @property
     def effort(self) -> float:
         """How many spread-out starts it needs, as a multiple of the usual count."""
-        late = [each.effort for each in self.modifiers if each.stage in _LATE_STAGES]
-        efforts = late or [each.effort for each in self.modifiers]
-        return max(efforts, default=1) * (0.5 if self.source.coupled else 1)  # rings smooth cusps
+        late = [modifier for modifier in self.modifiers if modifier.slot in _LATE_SLOTS]
+        effort = max((modifier.effort for modifier in late or self.modifiers), default=1)
+        return effort / 2 if self.source.curves == "rings" else effort  # rings smooth the cusps
+
+    @property
+    def starts(self) -> list[Values]:
+        """Where other optima are known to lie: a keen observer who often guesses."""
+        if self.response.lapsing is None:
+            return []
+        keen = {p.name: p.typical[1] for p in self.evidence_parameters if not self.source.bank}
+        return [keen | {LAPSE.name: self.response.lapsing}]
 
     @property
     def refines(self) -> bool:
         """Whether it only adds to the report of a simpler observer that had a whole search."""
-        return any(each.stage in _LATE_STAGES for each in self.modifiers)
+        return any(modifier.slot in _LATE_SLOTS for modifier in self.modifiers)
 
     @property
     def is_built_in(self) -> bool:
         """Whether its pieces, and those of the observers nested in it, are all our own."""
-        build = self.source.build
-        functions = [
-            self.rule.mix,
-            getattr(build, "func", build),
-            *(m.apply for m in self.modifiers),
-        ]
-        homes = {each.__module__.partition(".")[0] for each in functions}
-        ours = homes <= {"likelihoods", "observers"} and functions[1] is not FormulaEvidence
-        return ours and all(other.is_built_in for other, _ in self.nested())
+        return (
+            self.rule.mix.__module__ == Rule.__module__
+            and getattr(self.source.build, "func", None) is not FormulaEvidence
+            and all(modifier.built_in for modifier in self.modifiers)
+            and all(simpler.structure.is_built_in for simpler in self.nested())
+        )
 
-    def fine_enough(self, evidence: Evidence) -> Evidence:
-        """The cheapest form of the evidence that is exact for these read-outs."""
-        smooth = all(each.smooth for each in self.rule.read_outs if each.uses_evidence)
-        return evidence.for_sums() if smooth else evidence
-
-    def nested(self) -> list[tuple["Structure", list[Values]]]:
-        """Simpler observers to fit first. With each come the values that make this one equal to
-        it, and then other values to start from.
+    def nested(self) -> list["Nested"]:
+        """Simpler observers to fit first.
 
         Long names drop only their last word, so that the count grows in step with the length.
         """
         optional = [modifier for modifier in self.modifiers if modifier.neutral is not None]
-        last_only = optional and (optional[-1].stage in _LATE_STAGES or optional[_FULLY_NESTED:])
-        found = [
-            (
-                replace(self, modifiers=tuple(m for m in self.modifiers if m is not dropped)),
-                [dropped.neutral or {}, *dropped.starts],
-            )
-            for dropped in (optional[-1:] if last_only else optional)
-        ]
-        if last_only:
-            return found
+        if len(optional) > _FULLY_NESTED or (optional and optional[-1].slot in _LATE_SLOTS):
+            return [self._without(optional[-1])]
+        nested = [self._without(modifier) for modifier in optional]
         simpler = [(replace(self, source=SOURCES[n]), v) for n, v in self.source.nests.items()]
         simpler += [(replace(self, rule=RULES[n]), v) for n, v in self.rule.nests.items()]
         for other, equal in simpler:
+            if any(other._problems()):
+                continue
             added = [p for p in self.parameters if p.name in equal and p != KAPPA_PRIOR]
-            starts = [{p.name: v} for p in added for v in p.typical]
-            starts += [{KAPPA_PRIOR.name: KAPPA_PRIOR.middle}] * (KAPPA_PRIOR.name in equal)
-            if not any(other._problems()):
-                found.append((other, [equal, *starts]))
-        return found
+            starts: list[Values] = [{p.name: value} for p in added for value in p.typical]
+            if KAPPA_PRIOR.name in equal:  # a climb would stick at a flat prior
+                starts.append({KAPPA_PRIOR.name: KAPPA_PRIOR.middle})
+            else:
+                starts.insert(0, equal)
+            nested.append(Nested(other, equal, starts))
+        return nested
+
+    def _without(self, dropped: Modifier) -> "Nested":
+        others = tuple(modifier for modifier in self.modifiers if modifier is not dropped)
+        equal = dropped.neutral or {}
+        return Nested(replace(self, modifiers=others), equal, [equal, *dropped.starts])
 
     def suited_to(self, trials: Trials) -> "Structure":
         """The form that it takes on these trials, or an error if they lack what it needs."""
         for lack in filter(None, self._needs(trials)):
             raise InputError(f"{self.name} needs {lack}.")
-        forms = ((trials.has_choices and m.for_choices) or m for m in self.modifiers)
-        return Structure(self.rule, self.source, tuple(forms), trials.has_prior, trials.has_choices)
+        response = response_of(trials)
+        forms = (modifier.forms.get(type(response), modifier) for modifier in self.modifiers)
+        return Structure(self.rule, self.source, tuple(forms), trials.has_prior, response)
 
     def _needs(self, trials: Trials) -> Iterator[str | None]:
+        source = self.source
         if self.rule.needs_learnt_prior:
             yield needs_prior(trials)
-        if not self.source.rotates or (trials.has_prior and self.rule.uses_prior_strength):
+        if not source.rotates or (trials.has_prior and self.rule.uses_prior_strength):
             yield needs_directions(trials)
         yield from (modifier.needs(trials) for modifier in self.modifiers if modifier.needs)
-        if self.source.bank and trials.period != 360:
+        has_memory = self.at("states") or self.at("strength") or self.uses_previous
+        ours = all(modifier.built_in for modifier in self.modifiers)
+        if has_memory and ours and trials.has_blocks and not trials.table["trial"].any():
+            yield "the order of the trials, and here none follows another, as in a table of counts"
+        if source.bank and trials.period != 360:
             yield "directions of motion, and these trials are orientations"
         level = trials.table["coherence"].iloc[0]
-        if (self.source.bank or self.at("coherence")) and isinstance(level, str):
-            yield "each trial's coherence as a number" + (
-                "; name the column with --column coherence=NAME"
-                if level == ONE_LEVEL
-                else f', not a label such as "{level}"'
-            )
+        if (source.bank or self.at("coherence")) and isinstance(level, str):
+            if level == ONE_LEVEL:
+                yield "each trial's coherence as a number; name it with --column coherence=NAME"
+            yield f'each trial\'s coherence as a number, not a label such as "{level}"'
+        if source.bank and source.settings is not None:
+            for key in trials.stimulus_columns:
+                if key not in source.settings and trials.table[key].nunique() > 1:
+                    yield (
+                        f"trials that are alike in {key}, since it cannot tell them apart. Use "
+                        "+population, or fit one value at a time with --where"
+                    )
+
+
+class Nested(NamedTuple):
+    """A simpler observer that another one contains."""
+
+    structure: Structure
+    equal: Values
+    """The values at which the other one equals it."""
+    starts: list[Values]
+    """Where the other one's climbs begin, as changes to this one's optimum."""
 
 
 def _source(words: set[str]) -> Source:

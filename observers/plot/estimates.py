@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from motionsim._support import style
 from motionsim._support.errors import unknown
 from motionsim.circular import BINS, Array, difference, mean_direction, mirror, rotate, spread
+from observers.model.conditions import distinct
 from observers.plot.kept import kept
 from observers.plot.responses import need_estimates
-from observers.prediction.cases import distinct
 from observers.results.fit_result import FitResult
 from observers.results.groups import by_coherence
 from observers.trials.table import ONE_LEVEL

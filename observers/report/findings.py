@@ -1,17 +1,20 @@
 """What fits show, and what should lower trust in them, in plain words."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from observers.fitting.profiles import Z_95
-from observers.fitting.record import key_of_value
+from observers.fitting.thresholds import COLUMNS as THRESHOLD_COLUMNS
+from observers.model.conditions import key_of_value
 from observers.plot.fits import CRITERION_NAMES
 from observers.report.misfits import misfits, noiseless
 from observers.results.compare import TIE, differences, group_criterion, interval
 from observers.results.fit_result import FitResult, listed, stimulus_notes
 from observers.results.groups import stimulus_name
 
-_SUBJECTS_NAMED = 4
+_SUBJECTS_NAMED, _STIMULI_NAMED = 4, 6
 
 
 def ranking(result: FitResult, criterion: str = "aic") -> list[str]:
@@ -69,34 +72,50 @@ def _gain(result: FitResult) -> str:
     )
 
 
-def _threshold(own: pd.DataFrame, pool: bool) -> str:
-    """For one stimulus: each subject's, or their mean."""
-    values, known = own["threshold"], own["threshold"].dropna()
-    if known.empty:
-        return "outside the coherences shown"
-    if len(own) == 1 or (pool and np.ptp(known) < 5e-4):
-        return f"{known.mean():.1%}"
-    if len(own) <= _SUBJECTS_NAMED:
-        texts = values.map("{:.1%}".format).where(values.notna(), "out of range")
-        return ", ".join(texts + " for subject " + own["subject"])
-    return f"{known.mean():.1%} on average ({known.min():.1%} to {known.max():.1%})" + (
-        f", leaving out {len(own) - len(known)} out of range" * (len(known) < len(own))
-    )
+def _one_threshold(row: Any) -> str:
+    if row.beyond:
+        return f"{row.beyond} the coherences shown"
+    if np.isnan(row.ci_low):
+        return f"{row.threshold:.1%}"
+    low = f"{row.ci_low:.1%}" if row.ci_low > 0 else "below the range"
+    high = f"{row.ci_high:.1%}" if np.isfinite(row.ci_high) else "above the range"
+    return f"{row.threshold:.1%} (95% interval {low} to {high})"
+
+
+def _threshold(rows: pd.DataFrame, pool: bool) -> str:
+    """For one stimulus: each subject's, or the median, in which those beyond the range count."""
+    ordered = rows["threshold"].fillna(rows["beyond"].map({"below": 0, "above": np.inf}))
+    if len(rows) == 1 or (pool and ordered.round(3).nunique() == 1):
+        return _one_threshold(next(rows.itertuples()))
+    if len(rows) <= _SUBJECTS_NAMED:
+        return ", ".join(
+            f"{_one_threshold(row)} for subject {row.subject}" for row in rows.itertuples()
+        )
+    lower, upper = ordered.quantile(0.5, "lower"), ordered.quantile(0.5, "higher")
+    if np.isinf(upper) or lower == 0:
+        median = f"{'above' if np.isinf(upper) else 'below'} the coherences shown"
+    else:
+        median = f"{(lower + upper) / 2:.1%}"
+    beyond = [f"{count} {side}" for side, count in rows["beyond"].value_counts().items() if side]
+    counted = f", counting {' and '.join(beyond)} the range" if beyond else ""
+    return f"{median} at the median of {len(rows)} subjects{counted}"
 
 
 def _thresholds(result: FitResult, observer: str) -> list[str]:
     table = result.thresholds[result.thresholds["observer"] == observer]
+    table = table[table["threshold"].notna() | (table["beyond"] != "")]  # one coherence has none
     if table.empty:
         return []
-    labels = table.drop(columns=["subject", "observer", "threshold"]).dropna(axis=1, how="all")
+    labels = table.drop(columns=THRESHOLD_COLUMNS).dropna(axis=1, how="all")
     names = [stimulus_name(row) for row in labels.to_dict("index").values()] or [""] * len(table)
     parts = [
-        _threshold(own, result.options.pool) + f" with {name}" * bool(name)
-        for name, own in table.groupby(np.array(names), sort=False)
+        _threshold(rows, result.options.pool) + (f" with {name}" if name else "")
+        for name, rows in table.groupby(np.array(names), sort=False)
     ]
+    rest = "; thresholds.csv has the rest" if parts[_STIMULI_NAMED:] else ""
     return [
-        f"Under {observer}, the coherence threshold (81.6% correct before lapses) is "
-        f"{'; '.join(parts[:6])}{'; thresholds.csv has the rest' * (len(parts) > 6)}."
+        f"Under {observer}, the coherence threshold (81.6% correct, lapses included) is "
+        f"{'; '.join(parts[:_STIMULI_NAMED])}{rest}."
     ]
 
 

@@ -144,7 +144,8 @@ def _states(result: FitResult, observer: str) -> Section:
 
 def _population(result: FitResult, name: str) -> Section:
     observer, table = result.observers[name], result.parameters
-    noise = table.loc[(table["observer"] == name) & (table["parameter"] == "noise"), "value"]
+    rows = table[(table["observer"] == name) & (table["parameter"] == "noise")]
+    noise, unit = rows["value"], rows["noise_unit"].median()
     bank = observer.bank
     assert isinstance(bank, MotionEnergyBank)
     coherences = result.trials.table["coherence"].to_numpy()
@@ -152,7 +153,7 @@ def _population(result: FitResult, name: str) -> Section:
     shares = np.bincount(nearest, minlength=len(bank.coherences)).tolist()
     text = f"Here the noise is {noise.median():.3g}, the median fitted for {name}."
     text += " The figures are for the first stimulus alone." * (len(observer.banks) > 1)
-    return population_section(Population(bank, noise.median(), shares, observer.noise_unit), text)
+    return population_section(Population(bank, noise.median(), shares, unit), text)
 
 
 def _parameters(result: FitResult, observer: str) -> Section:
@@ -168,7 +169,8 @@ def _parameters(result: FitResult, observer: str) -> Section:
         )
         text += f" The last panel shows how often {name} answers from the prior alone."
     fits = result.table.drop(columns=["optimizer", "seed", "version", "evaluations", "stimulus"])
-    return Section("Parameters", text, panels, {"Fits": fits, "Parameters": result.parameters})
+    values = result.parameters.drop(columns="expects", errors="ignore")
+    return Section("Parameters", text, panels, {"Fits": fits, "Parameters": values})
 
 
 def _banks(result: FitResult) -> list[Bank]:

@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.special import gammainccinv
 
 from motionsim.circular import BINS, Array, difference
-from observers.prediction.design import levels_of
-from observers.prediction.values import POOLED
+from observers.model.conditions import levels_of
+from observers.model.given import POOLED
 from observers.results.groups import Groups, by_condition
 from observers.results.scores import Score
 from observers.trials import Trials
@@ -45,10 +45,10 @@ def _means(trials: Trials, conditions: Groups) -> Iterator[_Mean]:
     """Those that mean something for these trials."""
     everywhere, options = np.ones(len(trials), bool), trials.options().shape[1]
     yield _Mean("precision", "precision", conditions, (0 if options else -1, 1))
-    if trials.period == 360 and options != 2:  # between two options, it is just an error
+    if trials.period == 360 and options != 2 and not trials.only_correctness:
         yield _Mean("opposite", "opposite", _where(everywhere, "all"))
     unit = 1.0 if options else trials.period / (2 * np.pi)  # small errors come out in degrees
-    if options and trials.table["direction"].nunique() == 1:
+    if trials.only_correctness or (options and trials.table["direction"].nunique() == 1):
         return  # the file says only which choices were right
     if not trials.has_directions:
         yield _Mean("bias", "lean", _where(everywhere, "all"), (-unit, unit), unit)

@@ -19,11 +19,13 @@ from motionsim.parallel import one_blas_thread
 from observers.fitting.folds import assign_folds
 from observers.fitting.options import FitOptions
 from observers.fitting.record import Fit
-from observers.observer import DEFAULT_STIMULUS, Observer
-from observers.prediction.design import levels_of
-from observers.prediction.predictor import Predictor, StatesPredictor
-from observers.prediction.values import POOLED
-from observers.results import choices
+from observers.fitting.thresholds import COLUMNS as THRESHOLD_COLUMNS
+from observers.model.beliefs import COLUMN as EXPECTS
+from observers.model.beliefs import Beliefs
+from observers.model.conditions import levels_of
+from observers.model.given import NOISE_UNIT, POOLED
+from observers.observer import DEFAULT_STIMULUS, Applied, Observer
+from observers.results.accuracy import accuracy
 from observers.results.checks import Checker
 from observers.results.compare import compare, difference_error
 from observers.results.scores import Score, Scorer
@@ -34,11 +36,13 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _LABELS = ("subject", "coherence", "prior")
+Labels = tuple[str, ...]
+"""Those of a set of trials that is fitted on its own: its subject, and perhaps its condition."""
 
 
 def units_of(trials: Trials, options: FitOptions) -> dict[tuple[str, ...], Trials]:
     """The sets of trials that are fitted separately, by subject and perhaps by condition."""
-    apart = _LABELS[1:] * options.per_condition
+    apart = _LABELS[1:] if options.per_condition else ()
     if options.pool:
         return {(POOLED, *labels): unit for labels, unit in trials.split(*apart)}
     return dict(trials.split("subject", *apart))
@@ -78,6 +82,8 @@ class FitResult:
     """By observer, by the labels of the trials, and by the fold that was held out or None."""
     options: FitOptions
     """How the fits were made."""
+    beliefs: dict[tuple[str, Labels], Beliefs]
+    """By observer and labels: what each took from the design of all its trials."""
 
     def _whole(self) -> Iterator[tuple[dict[str, str], Fit]]:
         for (observer, labels, fold), fit in self.fits.items():
@@ -138,21 +144,31 @@ class FitResult:
 
     @cached_property
     def parameters(self) -> pd.DataFrame:
-        """One row for each value, with its error and 95% interval. `Observer` methods take it."""
-        return self._with_unit(
-            labels | asdict(each) for labels, fit in self._whole() for each in fit.fitted
+        """One row for each value, with its error and 95% interval. `Observer` methods take it.
+
+        `noise_unit` and `expects` complete the fitted observer, so keep them with the values.
+        """
+        return self._complete(
+            (observer, labels, [asdict(row) for row in fit.fitted])
+            for (observer, labels, fold), fit in self.fits.items()
+            if fold is None
         )
 
-    def _with_unit(self, rows: Iterable[dict[str, Any]]) -> pd.DataFrame:
-        table = pd.DataFrame(rows)
-        if (
-            len(table)
-            and self.trials.stimulus_columns
-            and (noisy := table["parameter"] == "noise").any()
-        ):
-            units = {name: observer.noise_unit for name, observer in self.observers.items()}
-            table["noise_unit"] = table["observer"].map(units).where(noisy)
-        return table
+    def _complete(self, fits: Iterable[tuple[str, Labels, list[dict[str, Any]]]]) -> pd.DataFrame:
+        """Each fit's rows, with their labels and with what the observer took from the design."""
+        table = []
+        for observer, labels, rows in fits:
+            beliefs = self.beliefs[observer, labels]
+            for row in rows:
+                table.append(
+                    dict(zip(_LABELS, labels, strict=False)) | {"observer": observer} | row
+                )
+                if row["parameter"] == "noise":
+                    table[-1][NOISE_UNIT.name] = beliefs.noise_unit
+            if text := self.observers[observer]._supply.as_text(beliefs):
+                table[-len(rows)][EXPECTS] = text
+        frame = pd.DataFrame(table)
+        return frame.fillna({EXPECTS: ""}) if EXPECTS in frame else frame
 
     @cached_property
     def precision(self) -> pd.DataFrame:
@@ -164,13 +180,18 @@ class FitResult:
     @cached_property
     def fold_parameters(self) -> pd.DataFrame:
         """With `folds`: the values fitted without each fold, and their score on it."""
-        return self._with_unit(
-            dict(zip(_LABELS, labels, strict=False))
-            | {"observer": observer, "fold": fold}
-            | {name: getattr(each, name) for name in ("parameter", "condition", "value", "per")}
-            | {"held_out_log_likelihood": fit.held_out_log_likelihood}
+
+        def rows(fit: Fit, fold: int) -> list[dict[str, Any]]:
+            names = "parameter", "condition", "value", "per"
+            score = {"held_out_log_likelihood": fit.held_out_log_likelihood}
+            return [
+                {"fold": fold} | {n: getattr(row, n) for n in names} | score for row in fit.fitted
+            ]
+
+        return self._complete(
+            (observer, labels, rows(fit, fold))
             for (observer, labels, fold), fit in self.fits.items()
-            for each in (fit.fitted if fold is not None else ())
+            if fold is not None
         )
 
     @cached_property
@@ -224,10 +245,10 @@ class FitResult:
         other = self._error_parts(reference) if reference else ("", np.zeros(0))
         return difference_error(self._error_parts(observer), other)
 
-    def _predictors(self, observer: str) -> Iterator[tuple[Array, Predictor, dict[str, Array]]]:
+    def _applied(self, observer: str) -> Iterator[Applied]:
         if observer not in self.observers:
             raise unknown("fitted observer", observer, self.observers)
-        return self.observers[observer]._predictors(self.trials, self.parameters, responses=False)
+        return self.observers[observer]._applied(self.trials, self.parameters, responses=False)
 
     @one_blas_thread()
     def predict(self, observer: str, groups: Array | None = None) -> Array:
@@ -244,10 +265,10 @@ class FitResult:
 
         groups = np.arange(len(self.trials)) if groups is None else groups
         masses = np.zeros((groups.max() + 1, BINS))
-        for rows, predictor, values in self._predictors(observer):
+        for rows, model, values in self._applied(observer):
             own, group = np.unique(groups[rows], return_inverse=True)
-            members = csr_array((np.ones(len(rows)), (group, predictor.term_of_trial)))
-            masses[own] += members @ predictor.distributions(values)
+            members = csr_array((np.ones(len(rows)), (group, model.term_of_row)))
+            masses[own] += members @ model.distributions(values)
         return masses
 
     @cached_property
@@ -256,7 +277,7 @@ class FitResult:
 
     @one_blas_thread()
     def _scores_under(self, observer: str) -> dict[str, Score]:
-        return self._scorer(self._predictors(observer))
+        return self._scorer(self._applied(observer))
 
     @cached_property
     @one_blas_thread()
@@ -277,9 +298,9 @@ class FitResult:
         tables, columns = [], ["subject", "observer", "coherence", "prior", "p_prior"]
         for name, observer in self.observers.items():
             from_prior = {prior_mean, prior_sample}.intersection(observer.structure.rule.read_outs)
-            for _, predictor, values in self._predictors(name) if from_prior else ():
-                table = predictor.design.trials.table.assign(
-                    observer=name, p_prior=predictor.share(values, from_prior)
+            for _, model, values in self._applied(name) if from_prior else ():
+                table = model.design.table.assign(
+                    observer=name, p_prior=model.share(values, from_prior)
                 )
                 means = table.groupby(columns[:4], as_index=False)["p_prior"].mean()
                 level = levels_of(means, ["coherence", "prior"])[1]
@@ -291,22 +312,17 @@ class FitResult:
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
 
     @cached_property
-    @one_blas_thread()
     def thresholds(self) -> pd.DataFrame:
-        """For choices: the coherence, from 0 to 1, at which each observer is 81.6% right before
-        lapses, for each subject and stimulus. It is NaN outside the coherences that were shown."""
-        numeric = self.trials.table["coherence"].dtype.kind == "f"
-        rows = [
-            {"subject": predictor.design.trials.subjects[0], "observer": name} | row
-            for name in (self.observers if self.trials.has_choices and numeric else ())
-            for _, predictor, values in self._predictors(name)
-            for row in choices.thresholds(predictor, values)
-        ]
-        return (
-            pd.DataFrame(rows)
-            if rows
-            else pd.DataFrame(columns=["subject", "observer", "threshold"])
-        )
+        """For choices: the coherence, from 0 to 1, at which each observer is 81.6% right, lapses
+        included, for each subject and stimulus. `ci_low` to `ci_high` is its 95% interval.
+
+        Outside the coherences that were shown it is NaN, `beyond` says whether it is `above` or
+        `below` them, and the interval runs on to infinity or 0. The columns that end in
+        `_without_lapses` give the same for an observer who never lapses.
+        """
+        rows = [labels | row for labels, fit in self._whole() for row in fit.thresholds]
+        table = pd.DataFrame(rows)
+        return table.reindex(columns=list(dict.fromkeys([*THRESHOLD_COLUMNS, *table])))
 
     @cached_property
     def psychometric(self) -> pd.DataFrame:
@@ -315,8 +331,8 @@ class FitResult:
         keys = ["subject", "observer", *trials.stimulus_columns, "coherence"]
         for name in self.observers if trials.has_choices else ():
             shares = {
-                "observed": choices.accuracy(trials),
-                "predicted": choices.accuracy(trials, self.predict(name)),
+                "observed": accuracy(trials),
+                "predicted": accuracy(trials, self.predict(name)),
             }
             groups = trials.table.assign(observer=name, **shares).groupby(keys, as_index=False)
             tables.append(
@@ -337,10 +353,10 @@ class FitResult:
             A probability for each trial.
         """
         chances = np.empty(len(self.trials))
-        for rows, predictor, values in self._predictors(observer):
-            if not isinstance(predictor, StatesPredictor):
+        for rows, model, values in self._applied(observer):
+            if not model.chain:
                 raise InputError(f"{observer} has no hidden states; add +states.")
-            chances[rows] = predictor.expected(values)
+            chances[rows] = model.second_state(values)
         return chances
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from motionsim.circular import Array
-from observers.prediction.design import levels_of
+from observers.model.conditions import levels_of
 from observers.trials import Trials
 from observers.trials.table import ONE_LEVEL
 

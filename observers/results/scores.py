@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from motionsim.circular import BINS, COS, SIN, Array, difference, nearest_bin, rotate
-from observers.prediction.predictor import Predictor
-from observers.results.choices import credit, option_bins
+from observers.observer import Applied
+from observers.results.accuracy import credit, option_bins
 from observers.trials import Trials
 
 OPPOSITE, REPEAT = 30, 10
@@ -60,12 +60,10 @@ class Scorer:
             self.values = {"precision": credit(trials), "lean": np.sin(2 * np.pi * turns)}
             self.windows |= {f"option {n}": (own, 0) for n, own in enumerate(self.options.T, 1)}
 
-    def __call__(
-        self, predictors: Iterable[tuple[Array, Predictor, dict[str, Array]]]
-    ) -> dict[str, Score]:
+    def __call__(self, applied: Iterable[Applied]) -> dict[str, Score]:
         found = {name: np.empty((4, len(self.response))) for name in self.values | self.windows}
-        for rows, predictor, values in predictors:
-            masses, term = predictor.distributions(values), predictor.term_of_trial
+        for rows, model, values in applied:
+            masses, term = model.distributions(values), model.term_of_row
             graded = self._of_choices if self.options.size else self._of_estimates
             scores = graded(rows, masses, term) | self._of_windows(rows, masses, term)
             for name, score in scores.items():

@@ -2,16 +2,19 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from likelihoods import BankOptions, MotionEnergyBank
-from likelihoods.supply import check_given, check_stimuli
+from likelihoods.evidence import SOURCES
+from likelihoods.supply import check_given
 from motionsim import Dots, InputError, Setup
 from motionsim._support import limits
 from motionsim._support.cache import cache_folder
+from motionsim.circular import Array
 from observers.fitting.folds import assign_folds, check_folds
 from observers.fitting.optimum import Task
 from observers.fitting.options import FitOptions
@@ -19,8 +22,8 @@ from observers.fitting.plan import Plan, execute, made
 from observers.fitting.record import Fit
 from observers.fitting.saved import digest_of
 from observers.fitting.space import check_constraints
+from observers.model.conditions import Splits, columns_of, condition_names, levels_of
 from observers.observer import Observer, Observers, as_observers
-from observers.prediction.design import columns_of, conditions_of, levels_of, stimuli_of
 from observers.results.fit_result import FitResult, units_of
 from observers.shown import with_dots
 from observers.trials import Trials
@@ -141,23 +144,20 @@ def prepared(
     """The observers with their banks, once the request is known to be sound."""
     check_request(observers, trials, options)
     check_banks(observers, trials, banks)
-    ready = [observer.with_bank(trials, banks) for observer in observers]
-    for observer in ready:
+    units, ready = list(units_of(trials, options).values()), []
+    for observer in observers:
+        ready.append(observer._ready_for(units, banks))
         names = {each.name for each in observer.structure.suited_to(trials).parameters}
-        observer.per = {
-            name: per for name, per in options.per.items() if name in names
-        } | observer.per
+        shared = {name: per for name, per in options.per.items() if name in names}
+        ready[-1].per = shared | observer.per
     return ready
 
 
 def check_banks(observers: Sequence[Observer], trials: Trials, banks: BankOptions) -> None:
-    fed = [observer for observer in observers if observer.structure.source.bank]
-    if not all(observer.given or observer.banks for observer in fed):
-        check_stimuli(stimuli_of(trials)[0], banks)
-    else:
-        for observer in fed:
-            for bank in observer.given or list(observer.banks.values())[:1]:
-                check_given(bank, banks, trials.stimulus_columns)
+    """Refuse options that banks which are already built would ignore."""
+    for observer in observers:
+        for bank in observer.given or list(observer.banks.values())[:1]:
+            check_given(bank, banks, trials.stimulus_columns)
 
 
 def check_request(observers: Sequence[Observer], trials: Trials, options: FitOptions) -> None:
@@ -171,13 +171,15 @@ def check_request(observers: Sequence[Observer], trials: Trials, options: FitOpt
             if columns and parameter.name not in options.fixed:
                 splits[columns] = parameter.name
     named = {
-        key: conditions_of(key[0], levels_of(trials.table, key[1])[0]) for key in set(available)
+        key: condition_names(key[0], levels_of(trials.table, key[1])[0]) for key in set(available)
     }
     check_constraints(options, ((parameter, found) for (parameter, _), found in named.items()))
+    if options.per_condition:
+        pairings = trials.table.drop_duplicates(["subject", "coherence", "prior"])
+        limits.CONDITIONS.check(pairings["subject"].value_counts().max())
     for unit in units_of(trials, options).values():
         for columns, name in splits.items():
             _check_levels(name, columns, np.bincount(levels_of(unit.table, columns)[1]))
-        limits.CONDITIONS.check(unit.table.groupby(["coherence", "prior"]).ngroups)
         if options.folds:
             check_folds(unit, assign_folds(unit, options.folds, options.seed), splits)
 
@@ -199,37 +201,55 @@ def add_fits(
     plan: Plan, observers: Sequence[Observer], trials: Trials, options: FitOptions
 ) -> Callable[[Mapping[str, Fit | Exception]], FitResult]:
     """Add what these fits need to a plan. The result picks them out of all that the plan made."""
-    wanted = [
-        column
-        for observer in observers
-        for parameter in observer.structure.suited_to(trials).parameters
-        for column in columns_of(parameter, trials, observer.per)
-    ]
-    sets: dict[tuple[tuple[str, ...], int | None], tuple[Trials, Trials | None]] = {}
-    for labels, unit in units_of(_only(trials, wanted), options).items():
-        sets[labels, None] = unit, None
-        if options.folds:
-            fold = assign_folds(unit, options.folds, options.seed)
-            sets |= {
-                (labels, at): (unit.where(fold != at), unit.where(fold == at))
-                for at in np.unique(fold).tolist()
-            }
-    digests = {place: digest_of(fitted) for place, (fitted, _) in sets.items()}
-    keys = {}
-    for observer in observers:
-        own = options.replace(per=observer.per, folds=None)
-        evidence = observer._evidence_of(observer.structure.source)
-        for place, (fitted, held_out) in sets.items():
-            task = Task(
-                observer.structure, evidence, fitted, own, held_out, with_errors=not held_out
+    splits = [Splits(each.structure.suited_to(trials), trials, each.per) for each in observers]
+    wanted = [c for each in splits for columns in each.columns.values() for c in columns]
+    units = {
+        labels: _Unit.of(unit, options)
+        for labels, unit in units_of(_only(trials, wanted), options).items()
+    }
+    keys, beliefs = {}, {}
+    for observer, split in zip(observers, splits, strict=True):
+        supply, structure = observer._supply, observer.structure
+        evidence_of = cache(lambda source, supply=supply: supply.evidence(SOURCES[source]))
+        evidence = evidence_of(structure.source.name)
+        chosen = options.replace(per=observer.per, folds=None)
+        for labels, unit in units.items():
+            # Beliefs come from the stimuli of all folds, and from no response.
+            learnt = beliefs[observer.name, labels] = supply.beliefs_for_fit(
+                unit.trials.table, split
             )
-            keys[observer.name, *place] = plan.add(observer, task, digests[place])
+            for fold, held_out in unit.held_out.items():
+                task = Task(
+                    structure, evidence, learnt, unit.trials, chosen, held_out, is_reported=True
+                )
+                digest = unit.digest if fold is None else f"{unit.digest} {fold} of {options.folds}"
+                keys[observer.name, labels, fold] = plan.add(task, digest, evidence_of)
 
     def collect(outcomes: Mapping[str, Fit | Exception]) -> FitResult:
         fits = {place: made(outcomes[key]) for place, key in keys.items()}
-        return FitResult(trials, {each.name: each for each in observers}, fits, options)
+        return FitResult(trials, {each.name: each for each in observers}, fits, options, beliefs)
 
     return collect
+
+
+class _Unit(NamedTuple):
+    """A set of trials that is fitted on its own."""
+
+    trials: Trials
+    """In the order shown, so that the order of a file's rows cannot change a result."""
+    digest: str
+    held_out: dict[int | None, Array | None]
+    """The trials of each fold. Under None is the fit that holds nothing out."""
+
+    @classmethod
+    def of(cls, trials: Trials, options: FitOptions) -> "_Unit":
+        order = ["subject", "block", "trial"]
+        trials = replace(trials, table=trials.table.sort_values(order, ignore_index=True))
+        held_out: dict[int | None, Array | None] = {None: None}
+        if options.folds:
+            fold = assign_folds(trials, options.folds, options.seed)
+            held_out |= {at: fold == at for at in np.unique(fold).tolist()}
+        return cls(trials, digest_of(trials), held_out)
 
 
 def _only(trials: Trials, names: Sequence[str]) -> Trials:

@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from likelihoods.evidence import BankEvidence
 from likelihoods.parameter import from_scale, to_scale
 from motionsim import InputError
 from motionsim._support import limits
+from observers.model.given import Parameters
 from observers.observer import Observer, Observers, as_observers
-from observers.prediction.values import Parameters
 from observers.results.compare import TIE
 from observers.results.fit_result import FitResult
 from observers.studies.fits import fit_ready, prepared, split_options
@@ -74,24 +73,27 @@ def simulate_subject(
 ) -> tuple[Trials, pd.DataFrame]:
     """One subject on `like`'s stimuli, and their parameters: those given, or near-typical ones."""
     generator = np.random.default_rng(seed)
-    (_, predictor, values), *others = observer._predictors(like, parameters, responses=False)
+    (_, model, values), *others = observer._applied(like, parameters, responses=False)
     if others:
         raise InputError("Recovery cannot be done per condition; give one set of parameters.")
-    design, evidence = predictor.design, predictor.evidence
+    conditions, given_unit = model.design.conditions, model.design.viewpoint.beliefs.noise_unit
+    unit = observer._supply.beliefs_for_fit(like.table, conditions.splits).noise_unit
     rows: list[tuple[str, str, float, str]] = []
-    for parameter in design.parameters:
-        own, per = values[parameter.name], ",".join(design.columns[parameter.name])
+    for parameter in conditions.parameters:
+        true = values[conditions.slices[parameter.name]]
         if parameters is None:
-            varied = to_scale(parameter, own) + generator.normal(0, _VARIATION, len(own))
-            own = from_scale(parameter, varied).clip(*parameter.bounds)
-        if parameter.name == "noise" and isinstance(evidence, BankEvidence) and observer.noise_unit:
-            own = own * evidence.unit / observer.noise_unit  # into the unit of the refit
-        rows += [
-            (parameter.name, *each, per)
-            for each in zip(design.conditions[parameter.name], own, strict=True)
-        ]
+            varied = to_scale(parameter, true) + generator.normal(0, _VARIATION, len(true))
+            true = from_scale(parameter, varied).clip(*parameter.bounds)
+        if parameter.name == "noise" and given_unit and unit:
+            true = true * given_unit / unit  # into the unit of the refit
+        per = ",".join(conditions.splits.columns[parameter.name])
+        named = zip(conditions.names(parameter.name), true, strict=True)
+        rows += [(parameter.name, condition, value, per) for condition, value in named]
     truth = pd.DataFrame(rows, columns=["parameter", "condition", "true_value", "per"])
-    trials = observer.simulate(like, truth.rename(columns={"true_value": "value"}), generator)
+    table = truth.rename(columns={"true_value": "value"})
+    if "noise" in conditions.slices:
+        table["noise_unit"] = unit
+    trials = observer.simulate(like, table, generator)
     truth = truth.assign(subject=name, observer=observer.name)
     return replace(trials, table=trials.table.assign(subject=name)), truth
 

@@ -23,9 +23,8 @@ from motionsim.config import check_keys
 from motionsim.parallel import LostClusterError, report_progress
 from observers.fitting.plan import Plan, execute
 from observers.observer import Observer, Observers, as_observers
-from observers.prediction.design import stimuli_of
 from observers.results.causes import causes
-from observers.results.fit_result import stimulus_notes
+from observers.results.fit_result import stimulus_notes, units_of
 from observers.studies.fits import add_fits, check_request, prepared, showing, split_options
 from observers.studies.sweep_result import Sweep
 from observers.trials import Trials
@@ -109,7 +108,8 @@ def sweep(
         raise InputError("Observers need trials to be fitted to; pass --trials FILE.")
     levels = checked_levels(coherences or PAPER_COHERENCES, base.samples or SAMPLES, base.seed or 0)
 
-    _simulate_banks(points.values(), trials, levels, base)
+    units = [] if trials is None else list(units_of(trials, chosen).values())
+    _simulate_banks(points.values(), units, levels, base)
     plan, summaries, collectors = Plan(), {}, {}
     failures: dict[tuple[str, ...], str] = {}
     for done, (labels, point) in enumerate(points.items()):
@@ -172,16 +172,16 @@ def sweep(
 
 def _simulate_banks(
     points: Iterable[Mapping[str, Any]],
-    trials: Trials | None,
+    units: Sequence[Trials],
     levels: list[float],
     base: BankOptions,
 ) -> None:
     """All at once. Whatever fails here fails again, and is noted, at its own point."""
-    recipes, stimuli = [], [] if trials is None else stimuli_of(trials)[0]
+    recipes, plainest = [], Observer(_PLAINEST)
     for point in points:
         with _noting({}, ()):
             own = replace(base, setup=base.setup.replace(point))
-            requests = requests_for(MotionEnergyBank, stimuli, own, {}).values()
+            requests = requests_for(MotionEnergyBank, plainest._rungs(units, own), own).values()
             recipes += [recipe_for(*r) for r in requests or [(levels, own)]]
     with _noting({}, ()):
         simulate_together(recipes, base.jobs)

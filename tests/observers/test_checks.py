@@ -107,7 +107,7 @@ def test_the_scatter_of_blocks_has_the_moments_of_an_enumeration():
 def test_a_true_observer_seldom_fails_a_check(subjects, choices):
     observer, like = Observer("sensory"), design(600, subjects, choices)
     values = {"kappa_evidence": 3, "lapse": 0.002} | ({} if choices else {"kappa_motor": 40})
-    predictors, alarms = list(observer._predictors(like, values, responses=False)), 0
+    predictors, alarms = list(observer._applied(like, values, responses=False)), 0
     totals = observer.predict(like, values).cumsum(axis=1)
     for draws in np.random.default_rng(1).random((20, len(like), 1)):
         trials = like.with_estimates((totals < draws).sum(axis=1), "")

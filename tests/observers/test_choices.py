@@ -159,10 +159,10 @@ def test_a_power_law_has_its_closed_threshold():
     name, values = "sensory+vector+power-law", {"gain": 14, "exponent": 1.2, "lapse": 0.1}
     trials = Observer(name).simulate(left_or_right(4000), values)
     result = fit(name, trials, fixed={"gain": 14, "exponent": 1.2}, jobs=1)
-    assert result.thresholds["threshold"].item() == pytest.approx(
-        (ndtri(0.816) / 14) ** (1 / 1.2), rel=1e-3
-    )
     lapse, curve = result.parameters["value"].iloc[-1], result.psychometric
+    found = result.thresholds[["threshold", "threshold_without_lapses"]].iloc[0].tolist()
+    accuracies = np.array([(0.816 - lapse / 2) / (1 - lapse), 0.816])
+    assert found == pytest.approx((ndtri(accuracies) / 14) ** (1 / 1.2), rel=1e-3)
     right = trials.table["estimate"] == trials.table["direction"]
     assert curve["observed"].tolist() == right.groupby(trials.table["coherence"]).mean().tolist()
     expected = (1 - lapse) * ndtr(14 * np.array(LEVELS) ** 1.2) + lapse / 2
@@ -188,8 +188,9 @@ def test_population_choices_match_noisy_responses(bank, command):
     )
     said = command("threshold", "--bank", bank.path, "--noise", 0.15)
     assert f"{population.threshold():.4f}" in said
-    result = fit(observer, trials, fixed={"noise": 0.15}, jobs=1)
-    assert result.thresholds["threshold"].item() == pytest.approx(population.threshold(), rel=1e-3)
+    result = fit(observer, trials, fixed={"noise": 0.15, "lapse": 0.1}, jobs=1)
+    found = result.thresholds[["threshold", "threshold_without_lapses"]].iloc[0].tolist()
+    assert found == pytest.approx([population.threshold(0.1), population.threshold()], rel=1e-3)
 
 
 def test_what_choices_cannot_show_is_refused():

@@ -114,10 +114,11 @@ def test_choices_get_a_curve_and_a_threshold_for_each_stimulus(choices):
     assert titles(report) == ["Psychometric curves", "Checks of the fit", "Parameters"]
     gain = choices.table["log_likelihood"][0] / 1200 + np.log(2)
     assert f"the choices {gain:.2f} nats a trial better" in report.findings[0]
-    *gains, exponent = choices.parameters["value"][:3]
-    for duration, each in zip((0.1, 0.2), gains, strict=True):
-        threshold = (ndtri(0.816) / each) ** (1 / exponent)
-        assert f"{threshold:.1%} with dots.duration={duration}" in report.findings[1]
+    *gains, exponent, lapse = choices.parameters["value"]
+    for duration, gain, row in zip((0.1, 0.2), gains, choices.thresholds.itertuples(), strict=True):
+        threshold = (ndtri((0.816 - lapse / 2) / (1 - lapse)) / gain) ** (1 / exponent)
+        interval = f"(95% interval {row.ci_low:.1%} to {row.ci_high:.1%})"
+        assert f"{threshold:.1%} {interval} with dots.duration={duration}" in report.findings[1]
     with pytest.raises(InputError, match="psychometric"):
         plot.histogram(choices, [choices.reference], 0.1, ax=axes())
 

@@ -1,55 +1,16 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.optimize import approx_fprime
 
 from likelihoods import per_dot_bank
-from likelihoods.formulas import VonMisesEvidence
 from motionsim import InputError
 from observers import Observer, Trials, fit, paper_design, read_trials, recover
 from observers.fitting import plan, search
-from observers.fitting.climb import Point
-from observers.fitting.objective import Objective
-from observers.fitting.options import FitOptions
-from observers.fitting.space import Space
-from observers.prediction.design import Design
-from observers.prediction.predictor import predictor_for
-from observers.prediction.shortcuts import QuickModel, SearchModel
 from tests.reference import observers as reference
-
-
-def objective_of(name, trials, searching=True):
-    design = Design(Observer(name).structure, trials, {})
-    predictor = predictor_for(design, VonMisesEvidence(), SearchModel if searching else QuickModel)
-    return Objective(predictor, Space(design, FitOptions()))
 
 
 def scores(result):
     return result.table.set_index(["observer", "subject"])["log_likelihood"]
-
-
-@pytest.mark.parametrize(
-    "name", ["triple-switching", "bayes-sampling+cardinal+tailed", "bayes-mean+learning"]
-)
-def test_gradients_match_finite_differences(name, trials):
-    objective = objective_of(name, trials)
-    position = objective.space.position({})
-    assert objective.slope(position).gradient == pytest.approx(
-        approx_fprime(position, objective.value, 1e-6), abs=0.02
-    )
-
-
-def test_interpolated_learning_is_within_a_nat(trials):
-    values = {
-        "kappa_prior": np.array([30, 8, 2, 0.6]),
-        "kappa_evidence": np.array([2, 7, 25]),
-        "tau": 25,
-    }
-    fast, exact = (
-        objective_of("bayes-map+learning", trials, searching) for searching in (True, False)
-    )
-    position = fast.space.position(values)
-    assert fast.value(position) == pytest.approx(exact.value(position), abs=1)
 
 
 @pytest.mark.parametrize(
@@ -98,7 +59,7 @@ def test_no_observer_scores_below_one_nested_in_it(trials):
     result = fit(names, trials, jobs=1)
     got = scores(result).xs("1", level=1)
     for observer in result.observers.values():
-        for simpler, _ in observer.structure.nested():
+        for simpler, *_ in observer.structure.nested():
             assert got[observer.name] > got[simpler.name] - 0.1
     assert got["bayes-map"] == pytest.approx(got["bayes-mean"], abs=0.1)
     assert result.table.set_index("observer")["n_parameters"].tolist() == [
@@ -127,9 +88,8 @@ def test_other_searches_find_the_same_optimum(options, trials):
 
 
 def test_a_search_that_cannot_climb_has_not_converged(trials, monkeypatch):
-    monkeypatch.setattr(
-        search, "climb", lambda objective, start, *_, **__: Point(objective.value(start), start)
-    )
+    monkeypatch.setattr(search, "climb", lambda objective, start, *_, **__: objective.point(start))
+    monkeypatch.setattr(search, "_POLISHES", 2)  # each takes a step of its own
     assert not fit("bayes-map", trials, starts=1).table["converged"][0]
 
 
@@ -295,3 +255,11 @@ def test_a_higher_cusp_of_one_prior_is_found(paper_trials, shared):
     ).itertuples()
     found = fit(row.observer, paper_trials.select([12])).table["log_likelihood"][0]
     assert found > row.log_likelihood - row.tolerance
+
+
+@pytest.mark.parametrize(
+    ("name", "subject", "known"),
+    [("switching-posterior+states", 3, -41548.9), ("bayes-mean+bias+repeat+states", 8, -30406.9)],
+)
+def test_distant_optima_of_hidden_states_are_found(name, subject, known, paper_trials):
+    assert fit(name, paper_trials.select([subject])).table["log_likelihood"][0] > known - 0.25

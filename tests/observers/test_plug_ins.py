@@ -217,3 +217,33 @@ def test_an_unsound_plug_in_is_refused_when_it_registers(register, function, mes
     with pytest.raises(InputError, match=message):
         register(function)
     assert "x" not in RULES | SOURCES | MODIFIERS
+
+
+def test_a_modifier_that_reads_the_previous_response_only_on_choices_gets_it():
+    @report_modifier("stay", [Parameter.probability("p_stay")])
+    def stay(chance, low, high, situation, p_stay):
+        if not situation.options.size:
+            return chance(low, high)
+        known = np.where(np.isnan(situation.previous_estimate), 0, p_stay)
+        again = (np.nan_to_num(situation.previous_estimate) - low) % 360 < high - low
+        return (1 - known) * chance(low, high) + known * again
+
+    sides = np.random.default_rng(0).choice(["left", "right"], (2, 30))
+    trials = read_trials(pd.DataFrame({"direction": sides[0], "choice": sides[1]}))
+    values = {"kappa_evidence": 1, "lapse": 0.05}
+    assert Observer("sensory+stay").predict(trials, values | {"p_stay": 0.3}) == pytest.approx(
+        Observer("sensory+repeat").predict(trials, values | {"p_repeat": 0.3})
+    )
+
+
+def test_a_parameter_with_a_narrow_range_has_enough_nodes_in_a_table():
+    @prior_modifier("tilted", Parameter.signed("tilt", 0.5, 0.5))
+    def tilted(log_priors, tilt, period):
+        return log_priors + tilt * np.cos(np.radians(THETA))
+
+    observer = Observer("bayes-mean+tilted", per_dot_bank(samples=200))
+    values = {"kappa_dot": 1.5, "kappa_prior": 1, "tilt": 0.3} | SHARED
+    trials = observer.simulate(small_design(600), values)
+    result = fit(observer, trials, starts=1, jobs=1)
+    assert result.table["log_likelihood"][0] > observer.log_likelihood(trials, values) - 1
+    assert result.parameters.set_index("parameter")["ci_low"]["tilt"] > 0

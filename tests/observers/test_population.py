@@ -6,10 +6,10 @@ import pytest
 from scipy.special import log_softmax
 
 from likelihoods import Population, motion_energy_bank
-from likelihoods.vector import RingEvidence
 from motionsim import DotField, FilterBank, InputError
 from motionsim.circular import DEGREES, difference, mean_direction
 from observers import Observer, fit, paper_design, read_trials, recover
+from observers.model.model import Model
 from tests.reference import further
 from tests.reference.observers import log_von_mises, shared_between_bins
 
@@ -108,9 +108,7 @@ def test_per_dot_evidence_says_why_it_cannot_be_efficient():
 
 
 @pytest.mark.parametrize("name", ["bayes-mean+population", "switching-posterior+vector"])
-def test_finer_rings_and_angles_leave_the_log_likelihood_where_it_is(
-    name, energy_bank, monkeypatch
-):
+def test_finer_rings_and_angles_leave_the_log_likelihood_where_it_is(name, energy_bank):
     observer = Observer(name, energy_bank if "population" in name else None)
     design = paper_design(8000)
     design = replace(design, table=design.table.assign(prior="a", coherence=0.12))
@@ -119,8 +117,9 @@ def test_finer_rings_and_angles_leave_the_log_likelihood_where_it_is(
     slow = further.log_likelihood(name, trials, parameters, observer.bank, rings=120, step=0.5)
     reported = Observer(name, observer.bank).log_likelihood(trials, parameters)
     assert reported == pytest.approx(slow, abs=0.5)
-    monkeypatch.setattr(RingEvidence, "spacing", RingEvidence.spacing / 2)
-    finer = Observer(name, observer.bank).log_likelihood(trials, parameters)
+    ((_, model, values),) = observer._applied(trials, parameters)
+    accuracy = replace(model.accuracy, ring_spacing=model.accuracy.ring_spacing / 2)
+    finer = Model(model.design, model.evidence, accuracy).log_likelihood(values)
     assert 0 < abs(finer - reported) < 0.5
 
 

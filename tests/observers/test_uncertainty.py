@@ -159,3 +159,17 @@ def test_the_shared_file_with_zero_coherence(shared):
     priors = table[table["parameter"] == "kappa_prior"]
     assert not priors["value"].between(0, 0.01, inclusive="neither").any()
     assert not (priors["se"] < 0.01).any()
+
+
+def test_a_per_dot_interval_ends_where_the_exact_fit_is_1_92_nats_worse():
+    """Tables from a few samples, on which profiles are traced, misjudge the curvature."""
+    observer = Observer("bayes-mean", per_dot_bank(coherences=[0.06, 0.24]))
+    held = {"kappa_motor": 200, "lapse": 0.01, "kappa_dot": 1.5}
+    trials = observer.simulate(small_design(4000), held | {"kappa_prior": 2})
+    result = fit(observer, trials, fixed=held, starts=1, jobs=1)
+    rows, drops = result.parameters, []
+    for at in rows.index[~rows["fixed"]]:
+        for end in ("ci_low", "ci_high"):  # the priors share no trial, so nothing need follow
+            moved = rows.assign(value=rows["value"].mask(rows.index == at, rows[end]))
+            drops.append(result.table["log_likelihood"][0] - observer.log_likelihood(trials, moved))
+    assert drops == pytest.approx([1.92] * 4, abs=0.2)

@@ -5,6 +5,7 @@ from scipy.optimize import brentq
 from scipy.special import ive, logsumexp, softmax
 
 from likelihoods import Stimulus
+from likelihoods.evidence import Scene
 from observers import Observer
 
 THETA = np.arange(360)
@@ -34,7 +35,7 @@ def decoded_curves(bank, coherence, noise=None):
     key = bank.checksum, observer.name
     if key not in _EVIDENCE:
         _EVIDENCE[key] = observer.structure.source.build({(): bank})
-    return _EVIDENCE[key].curves([Stimulus(coherence)], np.ones(1), **noisy)
+    return _EVIDENCE[key].curves(Scene([Stimulus(coherence)], noise_unit=bank.baseline), noisy)
 
 
 def curves_at_zero(bank, coherence, values):

@@ -1,4 +1,4 @@
-"""What release 0.1.0 stored still opens, and means the same."""
+"""What earlier releases stored still opens, and means the same."""
 
 import json
 import subprocess
@@ -78,3 +78,16 @@ def test_the_manuals_plug_in_loads_and_predicts():
     # In a process of its own, so that its names reach no other test.
     done = subprocess.run([sys.executable, "-c", script], cwd=HERE, capture_output=True, text=True)
     assert not done.returncode, done.stderr
+
+
+@pytest.mark.parametrize("name", ["sensory+population", "bayes-mean+vector"])
+def test_saved_choices_and_parameters_with_a_unit_give_the_recorded_log_likelihoods(name):
+    folder = HERE / "with-intervals"
+    banks = [open_bank(path) for path in folder.glob("*.h5") if "population" in name]
+    trials, parameters = (
+        read_trials(folder / "choices.csv"),
+        read_parameters(folder / "parameters.csv"),
+    )
+    scores = [Observer(name, banks).log_likelihood(trials.select(s), parameters) for s in "12"]
+    recorded = pd.read_csv(folder / "fits.csv").query("observer == @name")
+    assert scores == pytest.approx(recorded["log_likelihood"].tolist(), abs=1e-3)

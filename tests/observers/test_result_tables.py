@@ -10,7 +10,7 @@ from likelihoods import motion_energy_bank
 from motionsim import FilterBank, Setup
 from observers import Observer, fit, read_trials, recover, sweep
 from observers.fitting import optimum, search
-from observers.prediction.predictor import Predictor
+from observers.model.model import Model
 from observers.report.fits import fit_report
 from tests.reference import switching as reference
 from tests.reference.switching import TRUTH, by_key, small_design
@@ -77,20 +77,20 @@ def test_parameters(result):
 
 def test_the_counts_of_starts_and_evaluations(subjects, monkeypatch):
     calls, before_errors = [], []
-    probabilities, by_gradient = Predictor.probabilities, search.by_gradient
+    chances, by_gradient = Model.chances, search.by_gradient
 
     def with_a_worse_start(*arguments):
         first, *others = by_gradient(*arguments)
         return [first, *others, first._replace(value=first.value - 0.3)]
 
     monkeypatch.setattr(search, "by_gradient", with_a_worse_start)
-    monkeypatch.setattr(Predictor, "probabilities", lambda *a: calls.append(1) or probabilities(*a))
+    monkeypatch.setattr(Model, "chances", lambda *a: calls.append(1) or chances(*a))
     monkeypatch.setattr(
         optimum, "with_errors", lambda fitted, *_: before_errors.append(len(calls)) or fitted
     )
     row = fit("sensory", subjects.select("3"), starts=4, fixed={"kappa_motor": 40}).table.iloc[0]
     assert (row["starts"], row["starts_agreed"]) == (5, 4)
-    assert row["evaluations"] == before_errors[0] - 1  # the last gives the reported score
+    assert row["evaluations"] == before_errors[0]
 
 
 @pytest.mark.parametrize(("base", "other"), [("switching", "sensory"), ("sensory", "switching")])

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from likelihoods import BankOptions, Population, motion_energy_bank, open_bank
-from likelihoods.ladder import bank_levels, neighbours
+from likelihoods import BankOptions, Population, Stimulus, motion_energy_bank, open_bank
+from likelihoods.ladder import Ladder
 from likelihoods.motion_energy.density import Density
 from motionsim import DotField, Dots, FilterBank, InputError, Setup
 from observers import Observer, fit, read_trials, recover, sweep, with_dots
@@ -86,7 +86,7 @@ def test_given_banks_are_matched_to_the_trials():
 
 
 def test_bad_stimuli_are_refused_before_any_bank_is_built(tmp_path):
-    many = design(600, **{"dots.speed": np.arange(1, 60)})
+    many = design(600, **{"dots.speed": np.arange(1, 9), "dots.count": np.arange(10, 18)})
     with pytest.raises(InputError, match="the limit is 50"):
         fit(POPULATION, many, cache=tmp_path)
     with pytest.raises(InputError, match="hole"):
@@ -210,19 +210,6 @@ def test_a_pooled_fit_of_labelled_stimuli_can_be_simulated_from_its_files(comman
     assert again.table["estimate"].equals(observer.simulate(trials, parameters).table["estimate"])
 
 
-@pytest.mark.parametrize("rounding", ["chance", "exact", "ceil"])
-def test_the_ladder_interpolates_a_smooth_function_of_what_is_shown(rounding):
-    shown, wanted = (
-        DotField(signal_count=rounding).signal_share,
-        np.geomspace(0.005, 1, 150).tolist(),
-    )
-    rungs = np.array(bank_levels(wanted, shown))
-    assert len(rungs) <= 13
-    for coherence in wanted:
-        found = sum(w * np.tanh(8 * shown(rung)) for rung, w in neighbours(coherence, rungs, shown))
-        assert found == pytest.approx(np.tanh(8 * shown(coherence)), abs=2e-3)
-
-
 @pytest.mark.parametrize("source", ["population", "motion-energy", "per-dot"])
 def test_a_staircase_matches_banks_at_its_own_levels(source):
     levels = np.geomspace(0.1, 0.5, 150).round(4)
@@ -255,9 +242,10 @@ def test_a_staircase_follows_a_posterior_mean_that_moves_between_rungs():
     bank, apart = observer.bank, np.subtract.outer(range(360), range(360)) % 360
     distances = []
     for level, masses in zip(levels, found, strict=True):
+        rungs, _, weights = Ladder({"coherence": (0, 1)}, SMALL.dots).blend([Stimulus(level)])
         logs = sum(
             weight * Density(bank._histograms((0,), 1)[bank._level(rung), 0, 0], None).log_masses
-            for rung, weight in neighbours(level, bank.coherences, float)
+            for (rung, _), (weight,) in zip(rungs, weights, strict=True)
         )
         means = np.angle(np.exp(logs[apart] + np.cos(angles - angles[130])) @ np.exp(1j * angles))
         expected = np.exp(logs) @ np.exp(60 * np.cos(angles - means[:, None]))

@@ -3,18 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.optimize import approx_fprime
 from scipy.stats import kstest
 
 from motionsim import InputError
 from observers import Observer, fit, paper_design, read_trials, recover
-from observers.fitting.objective import Objective
-from observers.fitting.options import FitOptions
-from observers.fitting.space import Space
-from observers.prediction.design import Design
-from observers.prediction.model import Model
-from observers.prediction.predictor import predictor_for
-from observers.prediction.values import resolve
 from observers.rules import RULES
 from tests.reference import further
 
@@ -31,12 +23,15 @@ VALUES = {
 
 
 def table_for(observer, trials, values=VALUES):
-    design = Design(observer.structure, trials, {})
+    ((_, model, _),) = observer._applied(trials, None)
+    conditions = model.design.conditions
     rows = [
         (name, condition, value)
-        for name, conditions in design.conditions.items()
+        for name in conditions.slices
         for condition, value in zip(
-            conditions, np.resize(values[name], len(conditions)), strict=True
+            conditions.names(name),
+            np.resize(values[name], len(conditions.names(name))),
+            strict=True,
         )
     ]
     return pd.DataFrame(rows, columns=["parameter", "condition", "value"])
@@ -97,32 +92,6 @@ def test_predictions_are_calibrated_on_both_simulations():
     assert scores[0] == pytest.approx(scores[1], abs=0.1)
 
 
-def test_the_shortcuts_give_what_the_equations_do(short):
-    structure = Observer(f"{EVERYTHING}+learning").structure
-    design = Design(structure, short, {})
-    evidence, values = structure.source.build({}), resolve(design, None)[0]
-    (part,) = design.parts
-    plain = Model(design.structure, evidence, part.cases).chance(
-        part.own(values), part.cases.low, part.cases.high
-    )
-    assert predictor_for(design, evidence).chances(values) == pytest.approx(plain, rel=1e-9)
-
-
-@pytest.mark.parametrize(
-    ("name", "per"),
-    [(EVERYTHING, {}), ("sensory+vector+bias+states", {"p_enter": "prior", "bias_sin": "prior"})],
-)
-def test_gradients_match_finite_differences(name, per, short):
-    structure = Observer(name).structure
-    design = Design(structure, short, per)
-    objective = Objective(
-        predictor_for(design, structure.source.build({})), Space(design, FitOptions())
-    )
-    position = objective.space.position({})
-    expected = approx_fprime(position, objective.value, 1e-6)
-    assert objective.slope(position).gradient == pytest.approx(expected, abs=1e-3)
-
-
 def test_the_previous_trial_is_the_files_even_when_it_is_left_out(short):
     observer = Observer("sensory+serial+repeat")
     parameters, table = table_for(observer, short), short.as_saved()
@@ -167,7 +136,7 @@ def test_a_bias_is_not_taken_for_a_pull():
 
 def test_nested_observers_grow_in_step_with_the_name():
     def family(structure):
-        return {structure.name}.union(*(family(other) for other, _ in structure.nested()))
+        return {structure.name}.union(*(family(other) for other, *_ in structure.nested()))
 
     words = ["efficient", "tailed", "cardinal", "learning", *MODIFIERS]
     counts = [

@@ -1,1 +1,0 @@
-"""From an observer's parameters to the probability of each response."""
