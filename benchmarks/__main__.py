@@ -13,6 +13,7 @@ GROUPS = {
     "bads": "bads",
     **dict.fromkeys(["filter_banks", "other_designs"], "designs"),
     **dict.fromkeys(["single_fits", "scaling", "features"], "python_api"),
+    "growth": "growth",
     "commands": "commands",
 }
 

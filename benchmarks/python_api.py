@@ -16,6 +16,7 @@ _NEW = (
     "bayes-mean+motion-energy+noise",
     *(f"{rule}+population" for rule in ("switching", "bayes-mean", "switching-posterior")),
     *(f"switching+{word}" for word in ("opposite", "serial", "bias", "repeat", "states")),
+    "switching-posterior+bias+repeat+states",
     "switching-posterior+population+bias+repeat+states",
 )
 _ALL_KERNELS = "bayes-map+per-dot,bayes-mean+per-dot,bayes-mean+vector,bayes-map+repeat+states"
