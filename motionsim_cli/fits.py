@@ -94,7 +94,7 @@ def fit(
         names := [each.name for each in wanted]
     ):
         raise unknown("reference observer", reference, names)
-    check_folder(out, force, [*FIT_TABLES, *["conditions"] * fitting.per_condition])
+    check_folder(out, force, [*FIT_TABLES, "conditions"] if fitting.per_condition else FIT_TABLES)
     read = reading.read(trials, assumptions.config)
     keywords = fitting.keywords(running)
     keywords["dots"] = recorded(dots, read, wanted, setup)

@@ -53,7 +53,7 @@ _ABOUT_OBSERVERS: list[Any] = [
 ]
 _FIRST: list[Any] = [fits.demo, banks.bank, banks.inspect, banks.threshold]
 for command in (*_FIRST, *_ABOUT_OBSERVERS, stimuli.stimulus, filtering.energy, filtering.filters):
-    register = app.command(epilog=OBSERVER_NAMES * (command in _ABOUT_OBSERVERS))
+    register = app.command(epilog=OBSERVER_NAMES if command in _ABOUT_OBSERVERS else "")
     register(_sparing_inputs(with_groups(command)))
 
 

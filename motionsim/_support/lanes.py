@@ -148,7 +148,8 @@ def _define(function: Callable[..., Any], apply: Callable[[Any, Any, Any, Any], 
 
 def _arithmetic(name: str) -> Callable[[Any, Any, Any, Any], Any]:
     def apply(builder: Any, dtype: Any, left: Any, right: Any) -> Any:
-        return getattr(builder, "f" * isinstance(dtype, types.Float) + name)(left, right)
+        instruction = f"f{name}" if isinstance(dtype, types.Float) else name
+        return getattr(builder, instruction)(left, right)
 
     return apply
 

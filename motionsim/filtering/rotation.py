@@ -121,7 +121,8 @@ def _check(dots: DotField, filters: FilterBank, _plugins: object) -> None:
                     f"decode differently {where}: the mean error vector "
                     f"moves by {size.max():.2f}, and the limit is {_TOLERANCE}. {remedies[move]}."
                 )
-            if (size + doubt * (stop < _ENOUGH) > _TOLERANCE).any():
+            largest = size + doubt if stop < _ENOUGH else size
+            if (largest > _TOLERANCE).any():
                 changes[move] = change
         if not changes:
             return

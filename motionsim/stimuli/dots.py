@@ -179,7 +179,7 @@ class DotField(Settings):
         fits = self.speed * self.sets / frame_rate < self.aperture
         frames = int(np.clip(_round(self.duration * frame_rate), self.sets + 1, 10 * self.frames))
         return still.replace(
-            frames=self.frames if self.envelope else frames, speed=self.speed * fits
+            frames=self.frames if self.envelope else frames, speed=self.speed if fits else 0.0
         )
 
     def simulate(

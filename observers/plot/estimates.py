@@ -156,7 +156,9 @@ def histogram(
     """
     scale, width = result.trials.period / BINS, 8
     level, title = _level(result, coherence)
-    title += f", prior {style.text(prior, 16)}" * bool(prior) + "\n"
+    if prior:
+        title += f", prior {style.text(prior, 16)}"
+    title += "\n"
     if distance:
         title += f"{scale * distance[0]:g}–{scale * distance[1]:g}° from its mean, "
     ax = style.axes(ax, "Estimate from the true direction (deg)", "Probability (per deg)")

@@ -61,7 +61,7 @@ def comparison(
     rows = np.broadcast_to(np.arange(len(table)), gaps.shape)
     if several := len(gaps) > 1:
         ax.plot(gaps.ravel(), rows.ravel(), "|", color=style.GREY, label="Subjects")
-    intervals(ax, table, table["observer"].tolist(), "Mean and 95% interval" * several)
+    intervals(ax, table, table["observer"].tolist(), "Mean and 95% interval" if several else "")
     unsure = table["within_monte_carlo_error"].to_numpy()
     if unsure.any():
         means = table["mean_difference"][unsure]
@@ -80,8 +80,8 @@ def comparison(
 def _subject_ticks(ax: Axes, subjects: Sequence[str]) -> None:
     step = -(-len(subjects) // _TICKS_MOST)
     labels = [style.text(subject, 14) for subject in subjects[::step]]
-    upright = sum(map(len, labels)) > 22
-    ax.set_xticks(range(0, len(subjects), step), labels, rotation=90 * upright, fontsize="small")
+    rotation = 90 if sum(map(len, labels)) > 22 else 0
+    ax.set_xticks(range(0, len(subjects), step), labels, rotation=rotation, fontsize="small")
 
 
 def by_subject(result: FitResult, reference: str | None = None, ax: Axes | None = None) -> Axes:
@@ -193,7 +193,8 @@ def parameter(result: FitResult, observer: str, name: str, ax: Axes | None = Non
     ):
         place = own[along].map(places) + 0.5 * (number + 0.5) / len(groups) - 0.25
         value, endless = own["value"], np.isinf(own["se"])
-        ax.plot(place, value, "o", color=colour, ms=4, label=style.text(group, 16) * bool(title))
+        entry = style.text(group, 16) if title else ""
+        ax.plot(place, value, "o", color=colour, ms=4, label=entry)
         ax.plot(place[own["at_bound"]], value[own["at_bound"]], "o", color="white", ms=2)
         error = own["se"].mask(endless)
         ax.vlines(place, value - error, value + error, color=colour, lw=1, zorder=1)

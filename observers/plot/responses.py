@@ -35,7 +35,7 @@ def _of_subject(result: FitResult, subject: object) -> tuple[Array, str]:
     """Which trials to draw, and a title that says whose they are."""
     subjects = result.trials.subjects
     if subject is None:
-        return np.ones(len(result.trials), bool), "All subjects" * (len(subjects) > 1)
+        return np.ones(len(result.trials), bool), "All subjects" if len(subjects) > 1 else ""
     if str(subject) not in subjects:
         raise unknown("subject", str(subject), subjects)
     own = (result.trials.table["subject"] == str(subject)).to_numpy()
@@ -151,7 +151,7 @@ def _mean_errors(
         raise InputError("This figure needs each trial's direction, and the file had only errors.")
     (own, title), (label, place, group) = _of_subject(result, subject), along
     ax = style.axes(ax, label, "Error less prediction (deg)" if residual else "Mean error (deg)")
-    ax.set_title(title * (subject is not None), fontsize="medium")
+    ax.set_title("" if subject is None else title, fontsize="medium")
     scores, scale = _scores(result, observer), result.trials.period / (2 * np.pi)
     cos, sin = scores["precision"], scores["lean"]
     columns = {"x": place * result.trials.period / BINS, "cos": cos.observed, "sin": sin.observed}

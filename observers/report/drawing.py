@@ -96,7 +96,8 @@ def _row(figure: "Figure", draws: Sequence[Draw]) -> dict[str, bytes]:
 
     def arrange(across: int) -> None:
         down, columns = len(axes) // across, style.legend_columns(list(entries), across)
-        foot = 0.19 * (-(-len(entries) // columns) + bool(title)) + 0.15 * bool(entries)
+        legend_lines = -(-len(entries) // columns) + (1 if title else 0)
+        foot = 0.19 * legend_lines + (0.15 if entries else 0)
         width, height = _WIDTH * across, _HEIGHT * down + foot
         figure.set_size_inches(width, height)
         for at, ax in enumerate(axes):

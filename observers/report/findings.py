@@ -31,7 +31,8 @@ def _lead(result: FitResult, criterion: str) -> str:
     best, *others = ranking(result, criterion)
     gaps = differences(result.table, best, criterion)
     tied = [other for other in others if gaps[other].mean() < TIE]
-    lead = f"By {name}, {best} fits best" + f", tied with {listed(tied)}" * bool(tied) + "."
+    ties = f", tied with {listed(tied)}" if tied else ""
+    lead = f"By {name}, {best} fits best{ties}."
     if len(tied) == len(others):
         return lead
     second = others[len(tied)]
@@ -54,10 +55,11 @@ def commonest(name: str, probability: float, fits: pd.DataFrame) -> str:
     """The sentence on the highest protected exceedance probability among some fits."""
     criterion = CRITERION_NAMES[group_criterion(fits)].replace("Held", "held")
     size = "over 0.99" if probability > 0.99 else f"{probability:.2f}"
+    caveat = ", which does not settle it" if probability < 0.95 else ""
     return (
         f"The likeliest to be the commonest among people is {name}: by {criterion}, its protected "
-        f"exceedance probability is {size}" + ", which does not settle it" * (probability < 0.95)
-    ) + "."
+        f"exceedance probability is {size}{caveat}."
+    )
 
 
 def _gain(result: FitResult) -> str:
@@ -66,7 +68,7 @@ def _gain(result: FitResult) -> str:
     gain = table["log_likelihood"].sum() / count + np.log(trials.options().shape[1] or 360)
     return (
         f"{result.reference} was fitted to {count:,} trials from {len(trials.subjects)} "
-        f"subject(s){', pooled' * result.options.pool}. It predicts the "
+        f"subject(s){', pooled' if result.options.pool else ''}. It predicts the "
         f"{'choices' if trials.has_choices else 'estimates'} {abs(gain):.2f} nats a trial "
         f"{'better' if gain >= 0 else 'worse'} than guessing does."
     )

@@ -50,7 +50,7 @@ def _shown_coherences(result: FitResult) -> list:
 
 
 def _and_stimuli(result: FitResult) -> str:
-    return " and stimuli" * bool(result.trials.stimulus_columns)
+    return " and stimuli" if result.trials.stimulus_columns else ""
 
 
 def _means_and_spreads(result: FitResult, observer: str) -> Section:
@@ -138,7 +138,8 @@ def _states(result: FitResult, observer: str) -> Section:
     subjects = result.trials.subjects
     draws = [partial(plot.states, result, observer, each) for each in subjects[:_SUBJECTS_SHOWN]]
     text = f"Under {observer}, given the earlier responses in each block."
-    text += f" These are the first {len(draws)} subjects." * (len(draws) < len(subjects))
+    if len(draws) < len(subjects):
+        text += f" These are the first {len(draws)} subjects."
     return Section("Hidden states", text, in_rows("states", draws))
 
 
@@ -152,7 +153,8 @@ def _population(result: FitResult, name: str) -> Section:
     nearest = np.abs(coherences[:, None] - bank.coherences).argmin(axis=1)
     shares = np.bincount(nearest, minlength=len(bank.coherences)).tolist()
     text = f"Here the noise is {noise.median():.3g}, the median fitted for {name}."
-    text += " The figures are for the first stimulus alone." * (len(observer.banks) > 1)
+    if len(observer.banks) > 1:
+        text += " The figures are for the first stimulus alone."
     return population_section(Population(bank, noise.median(), shares, unit), text)
 
 
@@ -161,7 +163,8 @@ def _parameters(result: FitResult, observer: str) -> Section:
     names = own.loc[~own["fixed"], "parameter"].unique()
     panels = [Panel(name, partial(plot.parameter, result, observer, name)) for name in names]
     text = f"Those of {observer}, with standard errors. Open marks are at a bound."
-    text += " A dotted line is an infinite error." * bool(np.isinf(own["se"]).any())
+    if np.isinf(own["se"]).any():
+        text += " A dotted line is an infinite error."
     switching = result.switching_probabilities
     for name in [name for name in ranking(result) if name in set(switching["observer"])][:1]:
         panels.append(

@@ -41,12 +41,12 @@ def _remedy(observer: str, failed: pd.DataFrame, trials: Trials) -> str:
     if statistic in _ONLY_ADD and (failed["observed"] < failed["predicted"]).all():
         return ""
     word = next((w for w in _REMEDIES[statistic] if _can_add(observer, w, trials)), None)
-    remedies = [f"+{word}"] * bool(word)
+    remedies = [f"+{word}"] if word else []
     if word == "serial" and not trials.has_choices and _can_add(observer, "bias", trials):
         remedies[0] += " with +bias, since a bias can mimic a pull"
     if statistic == "precision" or (statistic == "drift" and not word):
         remedies.append("splitting a parameter with --per")
-    return f" Try {', or '.join(remedies)}." * bool(remedies)
+    return f" Try {', or '.join(remedies)}." if remedies else ""
 
 
 def _example(row: pd.Series, trials: Trials) -> str:
@@ -86,14 +86,13 @@ def _missed(result: FitResult, observer: str, table: pd.DataFrame) -> list[str]:
             missed = "a preference for an option" if trials.has_choices else "a bias to one side"
         gaps = (failed["observed"] - failed["predicted"]).abs() / (failed["high"] - failed["low"])
         worst, count = failed.loc[gaps.idxmax()], failed["subject"].nunique()
-        place = [f"subject {worst['subject']}"] * (subjects > 1)
-        place += [worst["condition"]] * (worst["condition"] != "all")
-        sentence = (
-            f"misses {missed}"
-            + f" in {count} of {subjects} subjects" * (subjects > 1)
-            + f": {_example(worst, trials)}"
-            + f" ({', '.join(place)})" * bool(place)
-        )
+        place = [f"subject {worst['subject']}"] if subjects > 1 else []
+        if worst["condition"] != "all":
+            place.append(worst["condition"])
+        extent = f" in {count} of {subjects} subjects" if subjects > 1 else ""
+        sentence = f"misses {missed}{extent}: {_example(worst, trials)}"
+        if place:
+            sentence += f" ({', '.join(place)})"
         found.append((count, f"{sentence}.{_remedy(observer, failed, trials)}"))
     ordered = [
         f"{'It also' if at else f'{observer} clearly'} {sentence}"

@@ -116,7 +116,8 @@ class Checker:
     def __init__(self, trials: Trials, pool: bool = False) -> None:
         names, subject = levels_of(trials.table, ["subject"])
         self.subjects = np.array([POOLED] if pool else [name for (name,) in names], object)
-        self.subject, self.conditions = subject * (not pool), by_condition(trials)
+        self.subject = np.zeros_like(subject) if pool else subject
+        self.conditions = by_condition(trials)
         self.means = list(_means(trials, self.conditions))
         order = sequence_of(trials.table)[0]
         people = (order[own] for own in pd.Series(order).groupby(subject[order]).indices.values())

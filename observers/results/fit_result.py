@@ -50,14 +50,16 @@ def units_of(trials: Trials, options: FitOptions) -> dict[tuple[str, ...], Trial
 
 def listed(names: Iterable[str], most: int = 6) -> str:
     names = list(names)
-    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
 
 
 def stimulus_notes(fits: pd.DataFrame) -> list[str]:
     """Which stimulus each bank-fed observer saw, from a table like `FitResult.table`."""
     remedy = " If yours differs, describe it with --set dots.KEY=VALUE, or `setup` in Python."
     return [
-        f"{listed(own['observer'].unique(), 3)} saw {shown}." + remedy * (DEFAULT_STIMULUS in shown)
+        f"{listed(own['observer'].unique(), 3)} saw {shown}."
+        + (remedy if DEFAULT_STIMULUS in shown else "")
         for shown, own in fits.groupby("stimulus", sort=False)
         if shown
     ]

@@ -57,8 +57,8 @@ def by_condition(trials: Trials) -> Groups:
     levels, level = levels_of(table, ["level", "prior", "shown"])
     parts = (
         (
-            f"coherence {coherence.names[at]}" * (coherence.names != [ONE_LEVEL]),
-            f"prior {prior}" * trials.has_prior,
+            f"coherence {coherence.names[at]}" if coherence.names != [ONE_LEVEL] else "",
+            f"prior {prior}" if trials.has_prior else "",
             stimulus.names[shown],
         )
         for at, prior, shown in levels

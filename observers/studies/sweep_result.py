@@ -103,10 +103,9 @@ class Sweep:
         fits = self.fits[[*labels, "subject", *scores]].copy()
         # An observer whose banks are the same at every point is compared once.
         kinds = {place[-1]: kind for place, (kind, _) in self._errors.items()}
-        affected = {
-            "motion-energy",
-            *["per-dot"] * any(key.startswith("dots.") for key in self.keys),
-        }
+        affected = {"motion-energy"}
+        if any(key.startswith("dots.") for key in self.keys):
+            affected.add("per-dot")
         fits["errors"] = [self._errors[place] for place in fits[labels].itertuples(index=False)]
         fits.loc[~fits["observer"].map(kinds).isin(affected), self.keys] = ANY
         fits = fits.drop_duplicates([*labels, "subject"])
