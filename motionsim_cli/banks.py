@@ -184,9 +184,10 @@ def _threshold_of_population(
         bank = given or MotionEnergyBank._build(levels or USUAL_COHERENCES, options)
         unit = response_at_full_contrast(bank, options) if noise_unit is None else noise_unit
     population = Population(bank, noise, noise_unit=unit)
-    found, table = population.threshold(lapse), population.summary()[["coherence", "accuracy"]]
+    threshold_result = population.threshold(lapse)
+    table = population.summary()[["coherence", "accuracy"]]
     show(table.assign(accuracy=(1 - lapse) * table["accuracy"] + lapse / 2).round(3))
     say(f"\nStimulus: {bank.stimulus()}.")
     say(f"Noise: {noise:g} of a response of {unit:.6g}. Lapse rate: {lapse:g}.")
     say("This observer expects these coherences, equally often. For a fitted one, use --params.")
-    _say_threshold(found)
+    _say_threshold(threshold_result)

@@ -33,10 +33,10 @@ def _sparing_inputs(command: Callable[..., None]) -> Callable[..., None]:
         from motionsim._support.files import protecting
 
         given = [
-            each
+            argument
             for name, value in values.items()
-            for each in (value if isinstance(value, list | tuple) else [value])
-            if isinstance(each, Path) and name not in ("out", "kernel")
+            for argument in (value if isinstance(value, list | tuple) else [value])
+            if isinstance(argument, Path) and name not in ("out", "kernel")
         ]
         with protecting(given):
             command(**values)

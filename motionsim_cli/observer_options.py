@@ -93,8 +93,8 @@ def named_observers(
     if assumptions.setup() != Setup() and not kinds:
         say("Note: these observers have no bank, so the settings have no effect.", error=True)
     return [
-        Observer(each.name, [b for b in banks.values() if type(b) is each.structure.source.bank])
-        for each in observers
+        Observer(named.name, [b for b in banks.values() if type(b) is named.structure.source.bank])
+        for named in observers
     ]
 
 

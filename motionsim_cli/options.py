@@ -24,9 +24,9 @@ Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Da
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the fields of each dataclass among its arguments as options."""
-    own = inspect.signature(command).parameters
+    declared = inspect.signature(command).parameters
     groups: dict[str, Any] = {
-        name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)
+        name: p.annotation for name, p in declared.items() if is_dataclass(p.annotation)
     }
     fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
 
@@ -35,7 +35,7 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
         built = {name: groups[name](**{f: values.pop(f) for f in fields[name]}) for name in groups}
         command(**values, **built)
 
-    flat = [p for name, p in own.items() if name not in groups]
+    flat = [p for name, p in declared.items() if name not in groups]
     flat += [p for group in fields.values() for p in group.values()]
     run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     run.__annotations__ = {p.name: p.annotation for p in flat}
@@ -53,15 +53,15 @@ def split(text: str | None) -> list[str]:
 
 
 def pairs(option: str, form: str, given: list[str] | None) -> dict[str, str]:
-    found = {}
+    by_key = {}
     for text in given or []:
         key, equals, value = (part.strip() for part in text.partition("="))
         if not (key and equals and value):
             raise mistake(f'{option} is "{text}"; expected {form}.')
-        if key in found and option != "--set":
+        if key in by_key and option != "--set":
             raise mistake(f"{option} names {key} twice.")
-        found[key] = value
-    return found
+        by_key[key] = value
+    return by_key
 
 
 def number(option: str, text: str) -> float:

@@ -118,13 +118,13 @@ def subject_kernels(trials: Trials, energies: TrialEnergies) -> pd.DataFrame:
     table, kernels = trials.table, []
     condition = table.groupby(["coherence", *trials.stimulus_columns]).ngroup().to_numpy()
     for subject in trials.subjects:
-        own = (table["subject"] == subject).to_numpy()
-        said, shown = table.loc[own, ["estimate", "direction"]].to_numpy().T
+        is_subject = (table["subject"] == subject).to_numpy()
+        said, shown = table.loc[is_subject, ["estimate", "direction"]].to_numpy().T
         try:
-            found = reverse_correlation(
-                energies.opponent[own], energies.time, said, shown, condition[own]
+            correlation = reverse_correlation(
+                energies.opponent[is_subject], energies.time, said, shown, condition[is_subject]
             )
         except InputError as error:
             raise InputError(f"Subject {subject}: {error}") from None
-        kernels.append(pd.DataFrame({"subject": subject, **vars(found)}))
+        kernels.append(pd.DataFrame({"subject": subject, **vars(correlation)}))
     return pd.concat(kernels, ignore_index=True)

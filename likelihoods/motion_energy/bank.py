@@ -90,8 +90,8 @@ class MotionEnergyBank(Bank):
         """A function of the responses, as (coherence, sample, …), reading few at a time."""
         with self._reopened() as file:
             pieces = chunks(len(self.coherences), self.samples)
-            found = np.concatenate([function(file["responses"][place]) for place in pieces])
-        return found.reshape(len(self.coherences), self.samples, *found.shape[1:])
+            values = np.concatenate([function(file["responses"][place]) for place in pieces])
+        return values.reshape(len(self.coherences), self.samples, *values.shape[1:])
 
     def _shows(self, changes: Mapping[str, str]) -> bool:
         return Setup(self.dots).replace(changes).dots.describe() == self.dots.describe()

@@ -82,9 +82,11 @@ def _spectra(users: Sequence[_Batches], dots: Dots) -> Iterator[tuple[int, Array
     step = min(_power_of_two(2 * _CACHE_VALUES / values), *(user.size for user in users))
     for start in range(0, len(dots), step):
         images = images_on(by_lattice, Dots(dots.xy[start : start + step], dots.field))
-        for own, numbers in zip(images, by_lattice.values(), strict=True):
+        for lattice_images, numbers in zip(images, by_lattice.values(), strict=True):
             for number in numbers:
-                if (spectra := users[number].add(own, start + step >= len(dots))) is not None:
+                if (
+                    spectra := users[number].add(lattice_images, start + step >= len(dots))
+                ) is not None:
                     yield number, spectra
 
 
@@ -106,7 +108,7 @@ def respond_together(banks: Sequence[FilterBank], pieces: Iterable[Dots]) -> lis
     The dots are sorted and covered once, and spread once on each grid.
     """
     bands = [band for filters in banks for band, _ in _bands(filters)]
-    found: list[list[Array]] = [[] for _ in bands]
+    band_pieces: list[list[Array]] = [[] for _ in bands]
     users: dict[int, _Batches] = {}
     for dots in pieces:
         field, frames = dots.field, dots.shape[1]
@@ -114,7 +116,7 @@ def respond_together(banks: Sequence[FilterBank], pieces: Iterable[Dots]) -> lis
             if at in users:
                 continue
             if _is_long(pooling := prepare(band, field), frames):
-                found[at] += [stream_dots(band, xy, field)[0][None] for xy in dots.xy]
+                band_pieces[at] += [stream_dots(band, xy, field)[0][None] for xy in dots.xy]
             else:
                 timing = whole_timing(band, field.frame_rate, frames)
                 users[at] = _Batches(pooling, timing, len(timing.basis))
@@ -122,8 +124,8 @@ def respond_together(banks: Sequence[FilterBank], pieces: Iterable[Dots]) -> lis
         for number, spectra in _spectra(list(users.values()), dots) if users else ():
             at, user = short[number]
             responses = user.pooling.pool(spectra, user.timing.mix, summed=True)[0][:, 0]
-            found[at].append(responses * np.float32(user.timing.weight))
-    by_band, results = map(np.concatenate, found), []
+            band_pieces[at].append(responses * np.float32(user.timing.weight))
+    by_band, results = map(np.concatenate, band_pieces), []
     for filters in banks:
         order = np.argsort([at for _, group in _bands(filters) for at in group])
         joined = np.concatenate([next(by_band) for _ in _bands(filters)], axis=2, dtype=np.float32)

@@ -243,12 +243,14 @@ class Sheet:
 
     def find(self, name: str, *others: str) -> Column | None:
         """The column of this name, whatever its case and spacing, or else of the next name."""
-        found = [each for each in self.columns if plain(each.title) == plain(name) != ""]
+        matches = [each for each in self.columns if plain(each.title) == plain(name) != ""]
         # Pavlovia repeats some columns with underscores in front.
-        found = [each for each in found if (each.title[0] == "_") == (name[0] == "_")] or found
-        if any(not np.array_equal(each.cells, found[0].cells) for each in found[1:]):
-            twins = " and ".join(f'"{each.title}"' for each in found)
+        matches = [
+            each for each in matches if (each.title[0] == "_") == (name[0] == "_")
+        ] or matches
+        if any(not np.array_equal(each.cells, matches[0].cells) for each in matches[1:]):
+            twins = " and ".join(f'"{each.title}"' for each in matches)
             raise InputError(
                 f"{self.source}: the columns {twins} could each be the {name}. Rename one."
             )
-        return found[0] if found else self.find(*others) if others else None
+        return matches[0] if matches else self.find(*others) if others else None

@@ -48,21 +48,23 @@ def _samples(sheet: Sheet, known: dict[tuple, int]) -> Array:
 def _parts(path: Path, known: dict[tuple, int]) -> Iterator[_Rows]:
     count = 0
     for sheet in read_sheets(path, _WANTED, in_parts=True):
-        found = {name: sheet.find(name) for name in _NUMERIC}
-        if not all(found.values()):
-            if count and sum(map(bool, found.values())) < 2:  # a sheet of notes
+        numeric = {name: sheet.find(name) for name in _NUMERIC}
+        if not all(numeric.values()):
+            if count and sum(map(bool, numeric.values())) < 2:  # a sheet of notes
                 continue
             raise InputError(
                 f"{sheet.source}: expected the columns frame, x and y, and perhaps trial. "
                 f"Its columns are: {', '.join(filter(None, sheet.titles))}."
             )
         limits.DOT_ROWS.check(count := count + len(sheet))
-        frame, x, y = (replace(column, role=name) for name, column in found.items() if column)
+        frame, x, y = (replace(column, role=name) for name, column in numeric.items() if column)
         frames = frame.numbers("a whole number")
         frame.reject((frames % 1 > 0) | (np.abs(frames) >= 2**30), "a whole number")
-        for own, other in ((x, y), (y, x)):
-            own.reject(own.blank & ~other.blank, "degrees, or x and y both empty for a hidden dot")
-            own.reject(np.abs(own.values) > 1e30, "a number of degrees")
+        for coordinate, other in ((x, y), (y, x)):
+            coordinate.reject(
+                coordinate.blank & ~other.blank, "degrees, or x and y both empty for a hidden dot"
+            )
+            coordinate.reject(np.abs(coordinate.values) > 1e30, "a number of degrees")
         if len(sheet):
             xy = np.column_stack([x.values, y.values]).astype(np.float32)
             yield _Rows(_samples(sheet, known), frames.astype(np.int32), xy)

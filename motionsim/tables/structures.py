@@ -68,12 +68,12 @@ def _sheets(path: Path, value: Any, wanted: Collection[str]) -> Iterator[Sheet]:
 
 def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """For `json`'s `object_pairs_hook`: a key given twice is an error."""
-    found: dict[str, Any] = {}
+    by_key: dict[str, Any] = {}
     for key, value in pairs:
-        if key in found:
+        if key in by_key:
             raise ValueError(f'"{key}" is given twice')
-        found[key] = value
-    return found
+        by_key[key] = value
+    return by_key
 
 
 def read_json(path: Path, wanted: Collection[str]) -> Iterator[Sheet]:

@@ -72,8 +72,12 @@ def _against_direction(
     for prior, colour in zip(priors, style.colours(len(priors)), strict=True):
         for source in (observer, None):
             stimuli, counts = errors(result, source)
-            own = (stimuli["level"] == level) & (stimuli["prior"] == prior)
-            pooled = pd.DataFrame(counts[own]).groupby(stimuli["offset"][own].to_numpy()).sum()
+            in_condition = (stimuli["level"] == level) & (stimuli["prior"] == prior)
+            pooled = (
+                pd.DataFrame(counts[in_condition])
+                .groupby(stimuli["offset"][in_condition].to_numpy())
+                .sum()
+            )
             pooled = pooled[pooled.sum(axis=1) > min(_FEWEST, pooled.sum(axis=1).median()) - 0.5]
             offsets = pooled.index.to_numpy(float)
             label = style.text(prior, 16) if result.trials.has_prior and not source else None
@@ -166,11 +170,11 @@ def histogram(
     for source, colour in zip([None, *observers], ["#c9c9c9", *style.COLOURS], strict=False):
         stimuli, counts = errors(result, source)
         offset = stimuli["offset"].to_numpy()
-        own = (stimuli["level"] == level) & ((stimuli["prior"] == prior) | (prior is None))
+        selected = (stimuli["level"] == level) & ((stimuli["prior"] == prior) | (prior is None))
         if distance:
-            own &= (np.abs(offset) >= distance[0]) & (np.abs(offset) <= distance[1])
+            selected &= (np.abs(offset) >= distance[0]) & (np.abs(offset) <= distance[1])
             counts = np.where(offset[:, None] < 0, mirror(counts), counts)
-        total = np.roll(counts[own].sum(axis=0), BINS // 2)
+        total = np.roll(counts[selected].sum(axis=0), BINS // 2)
         density = total / max(total.sum(), 1) / scale
         if source:
             ax.plot(
@@ -185,7 +189,9 @@ def histogram(
             density.reshape(-1, width).mean(axis=1), edges, fill=True, color=colour, label="Data"
         )
         if distance and total.any():
-            mean = -scale * np.average(np.abs(offset[own]), weights=counts[own].sum(axis=1))
+            mean = -scale * np.average(
+                np.abs(offset[selected]), weights=counts[selected].sum(axis=1)
+            )
             ax.axvline(mean, color="black", lw=0.8, ls="--", label="Prior's mean")
     ax.set_xticks(scale * np.arange(-180, 181, 90))
     style.legend(ax)

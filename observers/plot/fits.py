@@ -125,13 +125,13 @@ def switching(table: pd.DataFrame, column: str = "p_prior", ax: Axes | None = No
     numbers = pd.to_numeric(table["coherence"], errors="coerce").astype(float)
     level, names = by_coherence(table["coherence"] if numbers.isna().any() else numbers)
     groups = table.groupby(level)
-    for number, ((coherence, own), colour) in enumerate(
+    for number, ((coherence, level_rows), colour) in enumerate(
         zip(groups, style.colours(len(groups)), strict=True)
     ):
-        place = own["prior"].map(priors) + 0.3 * (number + 0.5) / len(groups) - 0.15
-        ax.plot(place, own[column], ".", color=colour, alpha=0.4)
+        place = level_rows["prior"].map(priors) + 0.3 * (number + 0.5) / len(groups) - 0.15
+        ax.plot(place, level_rows[column], ".", color=colour, alpha=0.4)
         ax.plot(
-            own[column].groupby(place).mean(),
+            level_rows[column].groupby(place).mean(),
             "o-",
             color=colour,
             label=style.text(names[coherence], 16),
@@ -188,15 +188,17 @@ def parameter(result: FitResult, observer: str, name: str, ax: Axes | None = Non
     ax = style.axes(ax, label, axis_name(result, name))
     places = {each: at for at, each in enumerate(table[along].unique())}
     groups = table.groupby(apart, sort=False)
-    for number, ((group, own), colour) in enumerate(
+    for number, ((group, group_rows), colour) in enumerate(
         zip(groups, style.colours(len(groups)), strict=True)
     ):
-        place = own[along].map(places) + 0.5 * (number + 0.5) / len(groups) - 0.25
-        value, endless = own["value"], np.isinf(own["se"])
+        place = group_rows[along].map(places) + 0.5 * (number + 0.5) / len(groups) - 0.25
+        value, endless = group_rows["value"], np.isinf(group_rows["se"])
         entry = style.text(group, 16) if title else ""
         ax.plot(place, value, "o", color=colour, ms=4, label=entry)
-        ax.plot(place[own["at_bound"]], value[own["at_bound"]], "o", color="white", ms=2)
-        error = own["se"].mask(endless)
+        ax.plot(
+            place[group_rows["at_bound"]], value[group_rows["at_bound"]], "o", color="white", ms=2
+        )
+        error = group_rows["se"].mask(endless)
         ax.vlines(place, value - error, value + error, color=colour, lw=1, zorder=1)
         for at in place[endless]:
             ax.axvline(at, color=colour, lw=1, ls=":")

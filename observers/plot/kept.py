@@ -23,9 +23,9 @@ def kept(function: Callable[[FitResult, Any], Kept]) -> Callable[[FitResult, Any
 
     @wraps(function)
     def recall(result: FitResult, observer: Any) -> Kept:
-        own = answers.setdefault(result, {})
-        if observer not in own:
-            own[observer] = function(result, observer)
-        return own[observer]
+        by_observer = answers.setdefault(result, {})
+        if observer not in by_observer:
+            by_observer[observer] = function(result, observer)
+        return by_observer[observer]
 
     return recall

@@ -38,15 +38,15 @@ def _of_subject(result: FitResult, subject: object) -> tuple[Array, str]:
         return np.ones(len(result.trials), bool), "All subjects" if len(subjects) > 1 else ""
     if str(subject) not in subjects:
         raise unknown("subject", str(subject), subjects)
-    own = (result.trials.table["subject"] == str(subject)).to_numpy()
-    return own, f"Subject {style.text(subject, 24)}"
+    is_subject = (result.trials.table["subject"] == str(subject)).to_numpy()
+    return is_subject, f"Subject {style.text(subject, 24)}"
 
 
 def _against_coherence(
     result: FitResult, observers: str | Sequence[str], subject: object, label: str, ax: Axes | None
 ) -> Axes:
     observers = [observers] if isinstance(observers, str) else observers
-    (own, title), coherence = _of_subject(result, subject), result.trials.table["coherence"]
+    (selected, title), coherence = _of_subject(result, subject), result.trials.table["coherence"]
     levels, stimuli = by_coherence(coherence), by_stimulus(result.trials)
     numeric, several = coherence.dtype.kind == "f", len(stimuli.names) > 1
     ax = style.axes(ax, "Coherence", label, title)
@@ -56,7 +56,7 @@ def _against_coherence(
         | {at: score.mean for at, score in enumerate(scores)}
     )
     for at, colour in enumerate(style.colours(len(stimuli.names))):
-        if not (rows := own & (stimuli.of_trial == at)).any():
+        if not (rows := selected & (stimuli.of_trial == at)).any():
             continue
         groups = table[rows].groupby(levels.of_trial[rows])
         means, error = groups.mean(), groups["observed"].sem().fillna(0)
@@ -149,24 +149,24 @@ def _mean_errors(
     need_estimates(result)
     if not result.trials.has_directions:
         raise InputError("This figure needs each trial's direction, and the file had only errors.")
-    (own, title), (label, place, group) = _of_subject(result, subject), along
+    (selected, title), (label, place, group) = _of_subject(result, subject), along
     ax = style.axes(ax, label, "Error less prediction (deg)" if residual else "Mean error (deg)")
     ax.set_title("" if subject is None else title, fontsize="medium")
     scores, scale = _scores(result, observer), result.trials.period / (2 * np.pi)
     cos, sin = scores["precision"], scores["lean"]
     columns = {"x": place * result.trials.period / BINS, "cos": cos.observed, "sin": sin.observed}
     table = pd.DataFrame(columns | {"fit_cos": cos.mean, "fit_sin": sin.mean})
-    own = own & ~np.isnan(place)
-    groups = table[own].groupby(group[own])
+    selected = selected & ~np.isnan(place)
+    groups = table[selected].groupby(group[selected])
     enough = groups.size() >= min(_FEWEST, groups.size().median())
     means = groups.mean()[enough]
     data = means["cos"].to_numpy() + 1j * means["sin"].to_numpy()
     fitted = means["fit_cos"].to_numpy() + 1j * means["fit_sin"].to_numpy()
     # A circular mean's standard error comes from the scatter across it.
-    turn = np.arctan2(table["sin"], table["cos"])[own] - pd.Series(group)[own].map(
+    turn = np.arctan2(table["sin"], table["cos"])[selected] - pd.Series(group)[selected].map(
         pd.Series(np.angle(data), means.index)
     )
-    across = np.sin(turn).groupby(group[own]).sem()[enough].fillna(0).to_numpy()
+    across = np.sin(turn).groupby(group[selected]).sem()[enough].fillna(0).to_numpy()
     error = np.minimum(across / np.maximum(np.abs(data), 1e-9), np.pi)
     if residual:
         data, fitted = data * fitted.conj(), np.ones(len(data))
@@ -251,11 +251,11 @@ def states(
     Returns:
         The axes.
     """
-    own, title = _of_subject(result, result.trials.subjects[0] if subject is None else subject)
-    table = result.trials.table[own]
+    selected, title = _of_subject(result, result.trials.subjects[0] if subject is None else subject)
+    table = result.trials.table[selected]
     block = pd.factorize(table["block"])[0]
     order = np.lexsort((table["trial"], block))
-    chances = _states(result, observer)[own][order]
+    chances = _states(result, observer)[selected][order]
     ax = style.axes(ax, "Trial", "Probability of the second state", title)
     starts = np.flatnonzero(np.diff(block[order])) + 1.5
     if len(starts):

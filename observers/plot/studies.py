@@ -44,8 +44,14 @@ def sweep_precision(
         names = [f"{a}; {b.replace('dots.', '')}" for a, b in zip(names, stimuli, strict=True)]
     row, labels = pd.factorize(np.array(names, object))
     groups = banks.assign(row=row)[row < ROWS_MOST].groupby("coherence")
-    for (coherence, own), colour in zip(groups, style.colours(len(groups)), strict=True):
-        ax.plot(own[measure], own["row"], "o", color=colour, label=style.level(float(coherence)))
+    for (coherence, level_rows), colour in zip(groups, style.colours(len(groups)), strict=True):
+        ax.plot(
+            level_rows[measure],
+            level_rows["row"],
+            "o",
+            color=colour,
+            label=style.level(float(coherence)),
+        )
     shown = [style.text(name) for name in labels[:ROWS_MOST]]
     ax.set_yticks(range(len(shown)), shown, fontsize="small")
     ax.set_ylim(len(shown) - 0.5, -0.5)

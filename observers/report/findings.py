@@ -124,13 +124,15 @@ def _thresholds(result: FitResult, observer: str) -> list[str]:
 def findings(result: FitResult) -> list[str]:
     table, best = result.table, ranking(result)[0]
     if len(result.observers) == 1:
-        found = [_gain(result)]
+        sentences = [_gain(result)]
     else:
-        found = [_lead(result, c) for c in ("aic", "held_out_deviance") if c in table]
+        sentences = [_lead(result, c) for c in ("aic", "held_out_deviance") if c in table]
         if table["subject"].nunique() > 1:
             chances = result.comparison().groupby("observer", sort=False)["protected_exceedance"]
-            found.append(commonest(chances.max().idxmax(), float(chances.max().max()), table))
-    return found + _thresholds(result, best) + noiseless(result.parameters) + misfits(result, best)
+            sentences.append(commonest(chances.max().idxmax(), float(chances.max().max()), table))
+    return (
+        sentences + _thresholds(result, best) + noiseless(result.parameters) + misfits(result, best)
+    )
 
 
 def trust(fits: pd.DataFrame, parameters: pd.DataFrame) -> list[str]:
@@ -140,16 +142,16 @@ def trust(fits: pd.DataFrame, parameters: pd.DataFrame) -> list[str]:
         pairs = fits.loc[chosen, ["observer", "subject"]].drop_duplicates().to_numpy()
         return listed(f"{observer} for subject {subject}" for observer, subject in pairs)
 
-    found = []
+    sentences = []
     if (failed := ~fits["converged"]).any():
-        found.append(f"{failed.sum()} of {len(fits)} fits did not converge: {named(failed)}.")
+        sentences.append(f"{failed.sum()} of {len(fits)} fits did not converge: {named(failed)}.")
     if (lonely := (fits["starts_agreed"] == 1) & (fits["starts"] > 1)).any():
-        found.append(
+        sentences.append(
             f"Only one start reached the best optimum of {named(lonely)}. Try more starts."
         )
     if len(bound := parameters[parameters["at_bound"]]):
         counts = (f"{name} ({count})" for name, count in bound["parameter"].value_counts().items())
-        found.append(
+        sentences.append(
             f"Some parameters ended at a bound, and have no standard error: {listed(counts)}."
         )
     unknown = parameters[np.isinf(parameters["se"]) | (parameters["inseparable_from"] != "")]
@@ -165,29 +167,29 @@ def trust(fits: pd.DataFrame, parameters: pd.DataFrame) -> list[str]:
             if len(group) > 1
         )
     ):
-        found.append(
+        sentences.append(
             f"These cannot be separated, since one can make up for another: "
             f"{'; '.join(together[:4])}. parameters.csv gives the range that each could take."
         )
     if alone := [key for group in groups if len(group) == 1 for key in group]:
-        found.append(
+        sentences.append(
             f"The data leave these unbounded, so their values mean little: "
             f"{listed(dict.fromkeys(alone))}."
         )
     if (error := 2 * fits["monte_carlo_se"].max()) > 0:
-        found.append(
+        sentences.append(
             f"Finite banks leave a Monte Carlo standard error of up to {error:.0f} in a "
             "subject's AIC. More samples lower it."
         )
-    return found
+    return sentences
 
 
 def cautions(result: FitResult) -> list[str]:
-    found = result.trials.warnings() + stimulus_notes(result.table)
-    found += trust(result.table, result.parameters)
+    sentences = result.trials.warnings() + stimulus_notes(result.table)
+    sentences += trust(result.table, result.parameters)
     if len(known := result.precision):
         first = known.iloc[0]
-        found.append(
+        sentences.append(
             "The overall precision of evidence and motor noise together can still be known: "
             f"κ = {first['kappa_overall']:.3g} ± {first['se']:.2g} for {first['observer']}, "
             f"subject {first['subject']}, condition {first['condition']}. "
@@ -195,7 +197,7 @@ def cautions(result: FitResult) -> list[str]:
         )
     table = result.comparison().query("criterion == 'aic' and within_monte_carlo_error")
     if len(table):
-        found.append(
+        sentences.append(
             f"Within Monte Carlo error of {result.reference}: {listed(table['observer'])}."
         )
-    return found
+    return sentences

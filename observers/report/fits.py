@@ -159,11 +159,11 @@ def _population(result: FitResult, name: str) -> Section:
 
 
 def _parameters(result: FitResult, observer: str) -> Section:
-    own = result.parameters[result.parameters["observer"] == observer]
-    names = own.loc[~own["fixed"], "parameter"].unique()
+    observer_rows = result.parameters[result.parameters["observer"] == observer]
+    names = observer_rows.loc[~observer_rows["fixed"], "parameter"].unique()
     panels = [Panel(name, partial(plot.parameter, result, observer, name)) for name in names]
     text = f"Those of {observer}, with standard errors. Open marks are at a bound."
-    if np.isinf(own["se"]).any():
+    if np.isinf(observer_rows["se"]).any():
         text += " A dotted line is an infinite error."
     switching = result.switching_probabilities
     for name in [name for name in ranking(result) if name in set(switching["observer"])][:1]:

@@ -77,7 +77,7 @@ def misfits(result: FitResult, observer: str) -> list[str]:
 def _missed(result: FitResult, observer: str, table: pd.DataFrame) -> list[str]:
     """A sentence for each statistic that the observer clearly misses, the most widespread first."""
     trials = result.trials
-    subjects, found = result.table["subject"].nunique(), []
+    subjects, misses = result.table["subject"].nunique(), []
     for statistic, missed in _MISSED.items():
         failed = table[table["misfit"] & (table["statistic"] == statistic)]
         if failed.empty:
@@ -93,10 +93,10 @@ def _missed(result: FitResult, observer: str, table: pd.DataFrame) -> list[str]:
         sentence = f"misses {missed}{extent}: {_example(worst, trials)}"
         if place:
             sentence += f" ({', '.join(place)})"
-        found.append((count, f"{sentence}.{_remedy(observer, failed, trials)}"))
+        misses.append((count, f"{sentence}.{_remedy(observer, failed, trials)}"))
     ordered = [
         f"{'It also' if at else f'{observer} clearly'} {sentence}"
-        for at, (_, sentence) in enumerate(sorted(found, key=lambda each: -each[0]))
+        for at, (_, sentence) in enumerate(sorted(misses, key=lambda each: -each[0]))
     ]
     return ordered or [f"None of {len(table):,} checks finds a clear misfit of {observer}."]
 

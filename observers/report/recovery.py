@@ -26,18 +26,17 @@ def recovery_report(recovery: Recovery) -> Report:
 
 def _describe(recovery: Recovery, report: Report) -> None:
     fits, parameters, confusion = recovery.fits, recovery.parameters, recovery.confusion
-    found = np.diag(confusion)
+    recovered = np.diag(confusion)
     gaps = parameters["z"][np.isfinite(parameters["se"])].abs()
     report.findings = [
-        f"Of {len(fits.trials.subjects)} simulated subjects, {found.mean():.0%} were best "
+        f"Of {len(fits.trials.subjects)} simulated subjects, {recovered.mean():.0%} were best "
         f"fitted by the observer that generated them. {(gaps < Z_95).mean():.0%} of the "
         "parameters that have a finite error lie within 1.96 standard errors of "
         "their true values, where 95% is expected."
     ]
-    if (found < 0.8).any():
-        report.findings.append(
-            f"Often mistaken for another, or tied with it: {listed(confusion.index[found < 0.8])}."
-        )
+    if (recovered < 0.8).any():
+        mistaken = confusion.index[recovered < 0.8]
+        report.findings.append(f"Often mistaken for another, or tied with it: {listed(mistaken)}.")
     report.sections = [
         Section(
             "Model recovery",

@@ -90,8 +90,8 @@ def _scatter(score: Score, block: Array, condition: Array) -> Array:
     shape = block.max() + 1, condition.max() + 1
     cell = np.ravel_multi_index((block, condition), shape)
     residual, variance = (
-        np.bincount(cell, each, np.prod(shape)).reshape(shape)
-        for each in (score.observed - score.mean, score.variance)
+        np.bincount(cell, per_trial, np.prod(shape)).reshape(shape)
+        for per_trial in (score.observed - score.mean, score.variance)
     )
     share = variance / (variance.sum(axis=0) + 1e-300)
     left = residual.sum(axis=1) - share @ residual.sum(axis=0)
@@ -174,8 +174,10 @@ class Checker:
     def _drift(self, score: Score) -> pd.DataFrame:
         sums = np.zeros((len(self.subjects), 3))
         for rows, block in self.blocks:
-            own = Score(*(each[rows] for each in score))
-            sums[self.subject[rows[0]]] += _scatter(own, block, self.conditions.of_trial[rows])
+            subject_score = Score(*(each[rows] for each in score))
+            sums[self.subject[rows[0]]] += _scatter(
+                subject_score, block, self.conditions.of_trial[rows]
+            )
         kept = np.flatnonzero(sums[:, 1] > 1)  # less than one trial's worth of scatter is no test
         observed, expected, variance = sums[kept].T
         return pd.DataFrame(

@@ -58,9 +58,9 @@ def stimulus_notes(fits: pd.DataFrame) -> list[str]:
     """Which stimulus each bank-fed observer saw, from a table like `FitResult.table`."""
     remedy = " If yours differs, describe it with --set dots.KEY=VALUE, or `setup` in Python."
     return [
-        f"{listed(own['observer'].unique(), 3)} saw {shown}."
+        f"{listed(rows['observer'].unique(), 3)} saw {shown}."
         + (remedy if DEFAULT_STIMULUS in shown else "")
-        for shown, own in fits.groupby("stimulus", sort=False)
+        for shown, rows in fits.groupby("stimulus", sort=False)
         if shown
     ]
 
@@ -95,9 +95,9 @@ class FitResult:
     def _scores(self, labels: int) -> Iterator[dict[str, Any]]:
         """A row for each observer and each combination of the first few labels."""
         grouped = defaultdict(list)
-        for (observer, own, _), fit in self.fits.items():
-            grouped[observer, own[:labels]].append(fit)
-        for (observer, own), every in grouped.items():
+        for (observer, unit_labels, _), fit in self.fits.items():
+            grouped[observer, unit_labels[:labels]].append(fit)
+        for (observer, unit_labels), every in grouped.items():
             fits = [fit for fit in every if fit.held_out_log_likelihood is None]
             log_likelihood = sum(fit.log_likelihood for fit in fits)
             trials = sum(fit.n_trials for fit in fits)
@@ -106,7 +106,7 @@ class FitResult:
             held_out = sum(fit.held_out_log_likelihood or 0 for fit in every)
             folds = {"held_out_log_likelihood": held_out, "held_out_deviance": -2 * held_out}
             yield {
-                **dict(zip(_LABELS, own, strict=False)),
+                **dict(zip(_LABELS, unit_labels, strict=False)),
                 "observer": observer,
                 "n_trials": trials,
                 "n_parameters": fitted,
@@ -268,9 +268,9 @@ class FitResult:
         groups = np.arange(len(self.trials)) if groups is None else groups
         masses = np.zeros((groups.max() + 1, BINS))
         for rows, model, values in self._applied(observer):
-            own, group = np.unique(groups[rows], return_inverse=True)
+            present, group = np.unique(groups[rows], return_inverse=True)
             members = csr_array((np.ones(len(rows)), (group, model.term_of_row)))
-            masses[own] += members @ model.distributions(values)
+            masses[present] += members @ model.distributions(values)
         return masses
 
     @cached_property

@@ -61,14 +61,14 @@ class Scorer:
             self.windows |= {f"option {n}": (own, 0) for n, own in enumerate(self.options.T, 1)}
 
     def __call__(self, applied: Iterable[Applied]) -> dict[str, Score]:
-        found = {name: np.empty((4, len(self.response))) for name in self.values | self.windows}
+        by_name = {name: np.empty((4, len(self.response))) for name in self.values | self.windows}
         for rows, model, values in applied:
             masses, term = model.distributions(values), model.term_of_row
             graded = self._of_choices if self.options.size else self._of_estimates
             scores = graded(rows, masses, term) | self._of_windows(rows, masses, term)
             for name, score in scores.items():
-                found[name][:, rows] = score
-        return {name: Score(*each) for name, each in found.items()}
+                by_name[name][:, rows] = score
+        return {name: Score(*each) for name, each in by_name.items()}
 
     def _of_estimates(self, rows: Array, masses: Array, term: Array) -> dict[str, Score]:
         direction = np.zeros(len(masses), int)
@@ -91,10 +91,10 @@ class Scorer:
         }
 
     def _of_windows(self, rows: Array, masses: Array, term: Array) -> dict[str, Score]:
-        totals, found = np.cumsum(masses, axis=1), {}
+        totals, scores = np.cumsum(masses, axis=1), {}
         for name, (centres, reach) in self.windows.items():
             below, last = (centres[rows] - reach - 1) % BINS, (centres[rows] + reach) % BINS
             chance = totals[term, last] - totals[term, below] + (last < below) * totals[term, -1]
             inside = np.abs(difference(self.response[rows], centres[rows])) <= reach
-            found[name] = _from_moments(inside, np.broadcast_to(chance, (4, len(rows))))
-        return found
+            scores[name] = _from_moments(inside, np.broadcast_to(chance, (4, len(rows))))
+        return scores

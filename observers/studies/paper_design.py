@@ -34,9 +34,9 @@ def paper_design(trials: int = 8000, seed: int = 0) -> Trials:
     block, trial = divmod(np.arange(trials), _BLOCK)
     width = np.array(_WIDTHS)[block % len(_WIDTHS)]
     direction = np.empty(trials)
-    for own in sorted(set(_WIDTHS)):
-        weights = np.exp(-((difference(_DIRECTIONS, _MEAN) / own) ** 2) / 2)
-        chosen = width == own
+    for prior_width in sorted(set(_WIDTHS)):
+        weights = np.exp(-((difference(_DIRECTIONS, _MEAN) / prior_width) ** 2) / 2)
+        chosen = width == prior_width
         direction[chosen] = generator.choice(_DIRECTIONS, chosen.sum(), p=weights / weights.sum())
     columns = {
         "subject": "1",

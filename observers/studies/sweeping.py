@@ -115,13 +115,13 @@ def sweep(
     for done, (labels, point) in enumerate(points.items()):
         report_progress("Sweep", done, len(points))
         with _noting(failures, labels):
-            own = replace(base, setup=base.setup.replace(point))
+            point_options = replace(base, setup=base.setup.replace(point))
             if trials is None:
-                summaries[labels] = MotionEnergyBank._build(levels, own).summary()
+                summaries[labels] = MotionEnergyBank._build(levels, point_options).summary()
                 continue
-            shown = showing(trials, dots, wanted, own)
-            ready = prepared(wanted, shown, chosen, own)
-            summaries[labels] = _summary(ready, trials, own)
+            shown = showing(trials, dots, wanted, point_options)
+            ready = prepared(wanted, shown, chosen, point_options)
+            summaries[labels] = _summary(ready, trials, point_options)
             collectors[labels] = add_fits(plan, ready, shown, chosen)
     report_progress("Sweep", len(points), len(points))
     fits, results = execute(plan, base.jobs, cache_folder(base.cache), go_on=True), {}
@@ -156,10 +156,10 @@ def sweep(
         settings=settings | (chosen.describe() if wanted else {}),
         notes=[
             note
-            for each in first
-            for note in each.trials.warnings()
-            + [cause.sentence for cause in causes(each.trials)]
-            + [f"At the first point, {shown}" for shown in stimulus_notes(each.table)]
+            for first_fit in first
+            for note in first_fit.trials.warnings()
+            + [cause.sentence for cause in causes(first_fit.trials)]
+            + [f"At the first point, {shown}" for shown in stimulus_notes(first_fit.table)]
         ],
         _errors={
             (*labels, name): result._error_parts(name)
@@ -180,9 +180,11 @@ def _simulate_banks(
     recipes, plainest = [], Observer(_PLAINEST)
     for point in points:
         with _noting({}, ()):
-            own = replace(base, setup=base.setup.replace(point))
-            requests = requests_for(MotionEnergyBank, plainest._rungs(units, own), own).values()
-            recipes += [recipe_for(*r) for r in requests or [(levels, own)]]
+            point_options = replace(base, setup=base.setup.replace(point))
+            requests = requests_for(
+                MotionEnergyBank, plainest._rungs(units, point_options), point_options
+            ).values()
+            recipes += [recipe_for(*r) for r in requests or [(levels, point_options)]]
     with _noting({}, ()):
         simulate_together(recipes, base.jobs)
 

@@ -222,8 +222,8 @@ def settings_of_labels(column: Column, labels: Mapping[Any, Mapping[str, Any]]) 
     """A column for each setting that any label changes, with "" where a label leaves it alone."""
     place = f"conditions.{column.title}"
     if not isinstance(labels, Mapping) or not all(
-        isinstance(each, Mapping) and isinstance(each.get("dots", {}), Mapping)
-        for each in labels.values()
+        isinstance(meaning, Mapping) and isinstance(meaning.get("dots", {}), Mapping)
+        for meaning in labels.values()
     ):
         raise InputError(f'Expected a table [{place}.LABEL] of "dots.KEY" = value for each label.')
     texts: dict[str, dict[object, str]] = {}

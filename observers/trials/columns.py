@@ -181,36 +181,36 @@ def _mapped(sheet: Sheet, mapping: Mapping[str, str]) -> dict[str, Column]:
 
 
 def _unmapped(sheet: Sheet, role: str) -> Column | None:
-    found = sheet.find(role, *ROLES[role])
-    left_empty = found and role in ("session", "experiment") and not any(found.cells)
-    return None if left_empty else found
+    column = sheet.find(role, *ROLES[role])
+    left_empty = column and role in ("session", "experiment") and not any(column.cells)
+    return None if left_empty else column
 
 
 def _settings(sheet: Sheet) -> dict[str, Column]:
     """Columns called `dots.KEY`. PsychoPy's `dots.started` is none, but a near miss is an error."""
-    found = {}
+    by_setting = {}
     for column in sheet.columns:
         if (key := column.title.lower()) in stimulus_keys():
-            found[key] = sheet.find(key) or column
+            by_setting[key] = sheet.find(key) or column
         elif key.startswith("dots.") and get_close_matches(key[5:], DotField.names(), cutoff=0.85):
             raise InputError(f"{sheet.source}: {unknown('setting', key, stimulus_keys())}")
-    return found
+    return by_setting
 
 
 def find_roles(sheet: Sheet, mapping: Mapping[str, str], has_labels: bool) -> dict[str, Column]:
     """Each role's column, with one kind of response: the mapped one, or else the most telling."""
-    found = _mapped(sheet, mapping)
-    absent_roles = mapping.keys() - found.keys()
-    taken = [column.title for column in found.values()]
+    by_role = _mapped(sheet, mapping)
+    absent_roles = mapping.keys() - by_role.keys()
+    taken = [column.title for column in by_role.values()]
     free = Sheet(sheet.source, [column for column in sheet.columns if column.title not in taken])
-    found = {key: c for key, c in _settings(free).items() if key not in absent_roles} | found
+    by_role = {key: c for key, c in _settings(free).items() if key not in absent_roles} | by_role
 
     def add(*roles: str) -> bool:
         if absent_roles.intersection(roles):
             return False
-        columns = {role: found.get(role) or _unmapped(free, role) for role in roles}
+        columns = {role: by_role.get(role) or _unmapped(free, role) for role in roles}
         if all(columns.values()):
-            found.update({role: column for role, column in columns.items() if column})
+            by_role.update({role: column for role, column in columns.items() if column})
         return all(columns.values())
 
     for role in ROLES:
@@ -218,32 +218,32 @@ def find_roles(sheet: Sheet, mapping: Mapping[str, str], has_labels: bool) -> di
             add(role)
     kinds = [("estimate",), ("estimate_x", "estimate_y"), ("choice",), ("correct",), ("error",)]
     # Beside a score and no choice, labels can only be those of the directions.
-    is_scored = "correct" in found or free.find("correct")
+    is_scored = "correct" in by_role or free.find("correct")
     labels_choices = has_labels and (free.find("choice") or not is_scored)
-    asked = [k for k in kinds if found.keys() & k or (labels_choices and k == ("choice",))]
+    asked = [k for k in kinds if by_role.keys() & k or (labels_choices and k == ("choice",))]
     if kinds[1] in asked:
         asked = [kinds[1]]
     kind = next((kind for kind in asked[:1] or kinds if add(*kind)), ())
     for role in {*RESPONSES} - ({"choice", "correct"} if kind == ("choice",) else {*kind}):
-        found.pop(role, None)
+        by_role.pop(role, None)
     if kind in (("choice",), ("correct",)):
         options = {column.title: column for column in free.columns if is_option(column.title)}
         if len(options) > 1:
-            found |= options
+            by_role |= options
         else:
             add("boundary")
-        if "direction" not in found:
+        if "direction" not in by_role:
             add("correct")
-    elif "boundary" in found:
+    elif "boundary" in by_role:
         raise InputError("A boundary divides two choices. Name them with --column choice=NAME.")
 
-    needs_none = found.keys() & {"coherence", "correct", "error"}
-    if not kind or not ("direction" in found or needs_none):
-        absent = [role for role in (asked or kinds)[0] if role not in found]
+    needs_none = by_role.keys() & {"coherence", "correct", "error"}
+    if not kind or not ("direction" in by_role or needs_none):
+        absent = [role for role in (asked or kinds)[0] if role not in by_role]
         raise no_column(sheet, "direction" if kind else absent[0])
-    if kind == kinds[1] and found["estimate_x"] is found["estimate_y"]:
+    if kind == kinds[1] and by_role["estimate_x"] is by_role["estimate_y"]:
         raise InputError("estimate_x and estimate_y name one column; expected one for each.")
-    return found
+    return by_role
 
 
 def no_column(sheet: Sheet, role: str) -> InputError:

@@ -120,8 +120,8 @@ class Trials:
         for title, role in self.titles.items():
             names.setdefault(title, role if role in names or role not in RESPONSES else "estimate")
         same = (own for title, own in names.items() if plain(title) == plain(name))
-        if found := names.get(name) or next(same, None):
-            return found
+        if match := names.get(name) or next(same, None):
+            return match
         raise unknown("column", name, names)
 
     def levels(self, column: str) -> list[Any]:
@@ -161,13 +161,13 @@ class Trials:
 
     def _history(self) -> pd.DataFrame:
         """These trials, then those left out."""
-        own = self.table[HISTORY]
+        kept = self.table[HISTORY]
         if self.removed is None or self.removed.empty:
-            return own
+            return kept
         removed = self.removed
-        if own["subject"].nunique() == 1 == removed["subject"].nunique():  # perhaps renamed
-            removed = removed.assign(subject=own["subject"].iloc[0])
-        return pd.concat([own, removed], ignore_index=True)
+        if kept["subject"].nunique() == 1 == removed["subject"].nunique():  # perhaps renamed
+            removed = removed.assign(subject=kept["subject"].iloc[0])
+        return pd.concat([kept, removed], ignore_index=True)
 
     def _parts(self, groups: Iterable[Array]) -> Iterator["Trials"]:
         """The trials in each group of rows, remembering only the trials just before them."""

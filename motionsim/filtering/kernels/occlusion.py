@@ -57,15 +57,15 @@ def _sort_by_x(
         starts[index] = total
     count = starts[strips]
     for dot in range(x.size):
-        own = strip[dot]
-        place = starts[own]
-        starts[own] = place + 1
+        dot_strip = strip[dot]
+        place = starts[dot_strip]
+        starts[dot_strip] = place + 1
         to_x[place], to_y[place] = x[dot], y[dot]
     return count
 
 
 @inner_kernel
-def _near(ticks: Array, first: int, count: int, slack: int, hits: Array, found: Any) -> Any:
+def _near(ticks: Array, first: int, count: int, slack: int, hits: Array, n_entries: Any) -> Any:
     """Add a word and a pair (first, other) to `hits` for each shift that brings dots near. Bit b
     is for dots first + b and other + b. Returns the entries that `hits` then has.
 
@@ -77,23 +77,23 @@ def _near(ticks: Array, first: int, count: int, slack: int, hits: Array, found: 
         dx, dy = load(ticks[1], other, _SWEEP) - left, load(up, other, _SWEEP) - bottom
         if other + _SWEEP > count:
             real = ~uint64(0) >> uint64(other + _SWEEP - count)
-        word, row = below(max(dx, dy), 2 * _TICKS + 1) & real, uint64(found)
+        word, row = below(max(dx, dy), 2 * _TICKS + 1) & real, uint64(n_entries)
         hits[row], hits[row + uint64(1)] = word, first << 32 | other
-        found += 2 * (word != 0)
+        n_entries += 2 * (word != 0)
         if other % 4 == 0 and not below(dx + slack, 2 * (_TICKS + slack)) & real:
             break
-    return found
+    return n_entries
 
 
 @inner_kernel
 def _cover(
-    x: Array, y: Array, hits: Array, found: Any, size: float32, masks: Array, covered: Array
+    x: Array, y: Array, hits: Array, n_entries: Any, size: float32, masks: Array, covered: Array
 ) -> None:
     """Mark the probes of each dot that its neighbours cover."""
     scale, middle = float32(_OFFSETS / 2) / size, float32(_OFFSETS / 2)
-    while found:  # one bit of each word a round, to keep branches predictable
+    while n_entries:  # one bit of each word a round, to keep branches predictable
         left = uint64(0)
-        for place in range(uint64(0), uint64(found), uint64(2)):
+        for place in range(uint64(0), uint64(n_entries), uint64(2)):
             word, pair = hits[place], hits[place + uint64(1)]
             bit = trailing_zeros(word)
             dot, other = (pair >> uint64(32)) + bit, uint32(pair) + bit
@@ -103,7 +103,7 @@ def _cover(
             word &= word - uint64(1)
             hits[left], hits[left + uint64(1)] = word, pair
             left += uint64(2 * (word != 0))
-        found = np.int64(left)
+        n_entries = np.int64(left)
 
 
 @inner_kernel
@@ -137,7 +137,7 @@ def _points(
     for frame in range(len(planes)):
         x, y, weight = points[frame, 0], points[frame, 1], points[frame, 2]
         count = _sort_by_x(planes[frame, 0], planes[frame, 1], radius, starts, strips, x, y)
-        counts[frame], found = count, np.int64(0)
+        counts[frame], n_entries = count, np.int64(0)
         for dot in range(count):
             weight[dot] = 1
         if not opaque:
@@ -147,10 +147,10 @@ def _points(
                 tick = int32(np.floor(points[frame, axis, dot] * scale))
                 ticks[2 * axis, dot], ticks[2 * axis + 1, dot] = tick - _TICKS, tick
         for first in range(0, count, _SWEEP):
-            found = _near(ticks, first, count, slack, hits, found)
-            if found > 2 * count or first + _SWEEP >= count:
-                _cover(x, y, hits, found, size, masks, covered)
-                found = np.int64(0)
+            n_entries = _near(ticks, first, count, slack, hits, n_entries)
+            if n_entries > 2 * count or first + _SWEEP >= count:
+                _cover(x, y, hits, n_entries, size, masks, covered)
+                n_entries = np.int64(0)
         _lighten(x, y, weight, count, size, moments, covered)
 
 
@@ -159,9 +159,9 @@ def visible_points(
 ) -> tuple[Array, Array]:
     """Dots (frame, xy, dot) as points (frame, x or y or weight, dot), and how many each shows."""
     frames, _, dots = planes.shape
-    found = np.empty((frames, 3, dots), float32), np.empty(frames, np.int64)
+    outputs = np.empty((frames, 3, dots), float32), np.empty(frames, np.int64)
     sorting = np.empty(dots // 2 + 4, uint32), np.empty(dots, uint32)
     seeking = np.zeros((4, dots + _SWEEP), uint16), np.empty(4 * dots + 2, uint64)
     lengths, covered = (float32(aperture / 2), float32(size)), np.zeros(dots + _SWEEP, uint64)
-    _points(planes, *lengths, opaque, *probe_tables(), *sorting, *seeking, covered, *found)
-    return found
+    _points(planes, *lengths, opaque, *probe_tables(), *sorting, *seeking, covered, *outputs)
+    return outputs

@@ -65,18 +65,18 @@ def _repeats(path: Path) -> dict[int | None, int]:
             # A trimmed MP4 still counts the frames that were cut, but does not index them.
             promised = len(stream.index_entries) if "mp4" in container else stream.frames
             check_size(promised, codec.height, codec.width)
-            stamps, found, corrupt = set(), 0, False
+            stamps, n_frames, corrupt = set(), 0, False
             for packet in file.demux(stream):
                 if packet.size:
-                    found, corrupt = found + 1, corrupt or packet.is_corrupt
+                    n_frames, corrupt = n_frames + 1, corrupt or packet.is_corrupt
                     if packet.pts is not None and not packet.is_discard:
                         stamps.add(packet.pts)
             milliseconds = float(1000 * (stream.time_base or 1))
     finally:
         av.logging.set_level(level)
     if container == "avi" and stamps:  # it promises the frames that were dropped in recording too
-        found = max(found, max(stamps) - min(stamps) + 1)
-    if corrupt or found < promised or any(source == container for _, source, _ in log):
+        n_frames = max(n_frames, max(stamps) - min(stamps) + 1)
+    if corrupt or n_frames < promised or any(source == container for _, source, _ in log):
         raise ValueError("it is cut off or damaged.")
     if len(stamps) < 2:
         return {}

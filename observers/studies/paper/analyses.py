@@ -35,9 +35,9 @@ def prior_widths(result: FitResult) -> pd.DataFrame:
         (fitted["parameter"] == "kappa_prior")
         & fitted["observer"].isin(published.CHAN_OBSERVERS[:2])
     ]
-    for (observer, prior), own in fitted.groupby(["observer", "condition"], sort=False):
+    for (observer, prior), prior_rows in fitted.groupby(["observer", "condition"], sort=False):
         # A flat prior has no mean to measure its spread from, so it is given a faint one.
-        widths = pd.Series(spread(von_mises(0, own["value"].to_numpy() + 1e-9)))
+        widths = pd.Series(spread(von_mises(0, prior_rows["value"].to_numpy() + 1e-9)))
         paper = published.PRIOR_WIDTHS.get((observer, prior), (np.nan, np.nan))
         rows.append(
             (
@@ -72,9 +72,13 @@ def slopes(trials: Trials) -> pd.DataFrame:
     }
     both = pd.DataFrame(by_end).dropna()
     for subject in trials.subjects:
-        own = both[both.index.get_level_values("subject") == subject]
-        r, p = stats.pearsonr(own["early"], own["late"]) if len(own) > 2 else (np.nan, np.nan)
-        rows.append((subject, own["early"].mean(), own["late"].mean(), r, p))
+        subject_rows = both[both.index.get_level_values("subject") == subject]
+        r, p = (
+            stats.pearsonr(subject_rows["early"], subject_rows["late"])
+            if len(subject_rows) > 2
+            else (np.nan, np.nan)
+        )
+        rows.append((subject, subject_rows["early"].mean(), subject_rows["late"].mean(), r, p))
     return pd.DataFrame(rows, columns=["subject", "early_slope", "late_slope", "r", "p"])
 
 
