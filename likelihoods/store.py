@@ -44,7 +44,7 @@ def _intact_checksum(path: Path) -> str | None:
 
 @contextmanager
 def opened(path: str | Path) -> Iterator[h5py.File]:
-    """For reading. A file object takes no HDF5 lock, and so clashes with no other reader's."""
+    """Open a bank to read. A file object takes no HDF5 lock, so it clashes with no reader's."""
     with Path(path).open("rb") as raw, h5py.File(raw) as file:
         yield file
 

@@ -58,7 +58,7 @@ class Fitting:
     scheduler: Scheduler = None
 
     def keywords(self, running: Running) -> dict[str, Any]:
-        """For `fit` and the functions built on it."""
+        """These options as keyword arguments for `fit` and the functions built on it."""
         fixed = {k: number("--fix", v) for k, v in pairs("--fix", "NAME=VALUE", self.fix).items()}
         bounds = {}
         for key, text in pairs("--bound", "NAME=LOW:HIGH", self.bound).items():

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -102,6 +102,13 @@ class _Probe(dict[str, Array]):
         return self.setdefault(name, np.full(1, 0.5))
 
 
+class _Anatomy(NamedTuple):
+    """What one trial call of a rule's `mix` shows: its read-outs, and the names that it reads."""
+
+    read_outs: list[ReadOut]
+    strengths: list[str]
+
+
 @dataclass(frozen=True)
 class Rule:
     name: str
@@ -110,18 +117,18 @@ class Rule:
     nests: Mapping[str, Mapping[str, float]]
 
     @cached_property
-    def _anatomy(self) -> tuple[list[ReadOut], list[str]]:
+    def _anatomy(self) -> _Anatomy:
         probe = _Probe()
-        return list(self.mix(probe)), list(probe)
+        return _Anatomy(read_outs=list(self.mix(probe)), strengths=list(probe))
 
     @property
     def read_outs(self) -> list[ReadOut]:
-        return self._anatomy[0]
+        return self._anatomy.read_outs
 
     @property
     def strengths(self) -> list[str]:
         """The names that the mixture's weights depend on."""
-        return self._anatomy[1]
+        return self._anatomy.strengths
 
     @property
     def uses_prior_shape(self) -> bool:

@@ -80,7 +80,7 @@ class MotionEnergyBank(Bank):
 
     @property
     def _shape(self) -> tuple[int, ...]:
-        """Of one stimulus's responses."""
+        """The shape of one stimulus's responses: directions, spatial and temporal frequencies."""
         filters = self.settings["filters"]
         return filters["directions"], *(
             len(filters[f"{kind}_frequencies"]) for kind in ("spatial", "temporal")

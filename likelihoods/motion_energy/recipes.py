@@ -103,7 +103,7 @@ def _responses(
 
 
 def _tasks(group: Sequence[Recipe]) -> list[Callable[[], list[Array]]]:
-    """For recipes that differ only in their filters: the baseline, and then each piece."""
+    """Tasks for recipes that differ only in their filters: the baseline, and then each piece."""
     first, banks = group[0], [recipe.filters for recipe in group]
     profiles = {filters.profile: PROFILES[filters.profile] for filters in banks}
     respond = partial(_responses, first.dots, banks, profiles, first.seed)
@@ -119,10 +119,10 @@ def _write(recipe: Recipe, baseline: float, responses: Iterable[Array], file: h5
     file["preferred_direction"] = filters.preferred_directions
     if (templates := templates_for(recipe.dots, filters)) is not None:
         file["templates"] = templates
-    for values, place in zip(responses, recipe.pieces, strict=True):
-        stored[place] = values
-        directions = evidence_of(values, filters.decoder, templates, place[1].start)
-        evidence[place] = directions.astype(np.float32) % 360
+    for values, (level, part) in zip(responses, recipe.pieces, strict=True):
+        stored[level, part] = values
+        directions = evidence_of(values, filters.decoder, templates, part.start)
+        evidence[level, part] = directions.astype(np.float32) % 360
 
 
 def _write_simulated(recipe: Recipe, results: Iterator[Array], file: h5py.File) -> None:
@@ -146,7 +146,7 @@ def build(recipe: Recipe, jobs: int | None) -> Path:
 
 
 def _groups(recipes: Iterable[Recipe]) -> list[list[Recipe]]:
-    """Those that remain to be simulated, in groups with the same dots, the quickest first."""
+    """The recipes still to be simulated, in groups with the same dots, the quickest first."""
     remaining: dict[Recipe, None] = {}
     for recipe in recipes:
         with suppress(InputError):  # a refused one is left out

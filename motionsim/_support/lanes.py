@@ -83,7 +83,7 @@ def _store(_: Any, array: Any, at: Any, kind: Any) -> Any:
 
 
 def _filled(_: Any, value: Any, count: Any) -> Any:
-    """`count` copies of a number."""
+    """Lanes that hold `count` copies of a number."""
     kind = Lanes(value, count.literal_value)
 
     def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
@@ -122,7 +122,7 @@ def _lane(_: Any, kind: Any, at: Any) -> Any:
 
 
 def _root(_: Any, kind: Any) -> Any:
-    """Square roots."""
+    """The square root of each lane."""
 
     def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         name, vector = f"llvm.sqrt.v{kind.count}f{kind.dtype.bitwidth}", values[0].type

@@ -132,7 +132,7 @@ def _undirected(responses: Array) -> Array:
 
 
 def checked_responses(responses: ArrayLike) -> Array:
-    """As floats, if they have the axes of responses and can be squared and summed."""
+    """The responses as floats, if they have the right axes and can be squared and summed."""
     values = np.asarray(responses)
     if values.ndim < 3 or not values.size or values.dtype.kind not in "buif":
         raise InputError(

@@ -112,10 +112,12 @@ def _check(dots: DotField, filters: FilterBank, _plugins: object) -> None:
     for start, stop in zip((0, *_ROUNDS), _ROUNDS, strict=False):
         level = errors(range(start, stop), 0, 1)
         for move in list(changes):
-            change = np.vstack([changes.pop(move), errors(range(start, stop), *move) - level])
+            angle, flip = move
+            moved = errors(range(start, stop), angle, flip)
+            change = np.vstack([changes.pop(move), moved - level])
             size, doubt = np.abs(change.mean(axis=0)), 3 * change.std(axis=0) / np.sqrt(stop)
             if (size > np.maximum(doubt, _TOLERANCE)).any():
-                where = "in a mirror" if move[1] < 0 else f"for motion at {move[0]:g}°"
+                where = "in a mirror" if flip < 0 else f"for motion at {angle:g}°"
                 raise InputError(
                     "A bank is simulated at 0° and stands for every direction, but these settings "
                     f"decode differently {where}: the mean error vector "

@@ -57,7 +57,8 @@ class SpatialPair:
     def parts(self, along: Array, across: Array) -> tuple[Array, Array]:
         """Gains of the even and the odd filter."""
         even, odd = self._parts(along, across)
-        return even / self._norms[0], odd / self._norms[1]
+        even_norm, odd_norm = self._norms
+        return even / even_norm, odd / odd_norm
 
     def gain(self, fx: Array, fy: Array, direction: float = 0.0) -> Array:
         """Gain of even + i·odd, turned to prefer `direction`."""

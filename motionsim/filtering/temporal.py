@@ -110,7 +110,7 @@ def response_length(filters: FilterBank, frame_rate: float, frames: int) -> int:
 
 @lru_cache(maxsize=256)
 def whole_timing(filters: FilterBank, frame_rate: float, frames: int) -> Timing:
-    """For the average response to a short stimulus, with as few outputs as give that average."""
+    """The timing that gives a short stimulus's average response, from the fewest outputs."""
     length = response_length(filters, frame_rate, frames)
     quadratic = filters.output == "energy" and filters.normalisation == "none"
     stride = 1
@@ -132,14 +132,14 @@ def whole_timing(filters: FilterBank, frame_rate: float, frames: int) -> Timing:
 
 @lru_cache(maxsize=256)  # trials may have many lengths
 def course_timing(filters: FilterBank, frame_rate: float, frames: int) -> Timing:
-    """For every output of the response to a short stimulus."""
+    """The timing that gives every output of the response to a short stimulus."""
     times = np.arange(response_length(filters, frame_rate, frames))
     return Timing(*_factor(_convolution(filters, frame_rate, times, frames), 1e-4), 1 / times.size)
 
 
 @lru_cache(maxsize=32)
 def block_timing(filters: FilterBank, frame_rate: float) -> Timing:
-    """For the last `BLOCK` outputs, given those frames and all earlier ones that matter."""
+    """The timing for the last `BLOCK` outputs, from their frames and earlier ones that matter."""
     history = taps(filters, frame_rate).shape[1] - 1
     operator = _convolution(filters, frame_rate, history + np.arange(BLOCK), history + BLOCK)
     return Timing(*_factor(operator, 1e-5))

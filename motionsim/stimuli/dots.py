@@ -251,7 +251,7 @@ class DotField(Settings):
         return Dots(planes.swapaxes(2, 3), self)
 
     def _by_frame(self, name: str, given: ArrayLike) -> Array:
-        """As (sample or 1, frame or 1)."""
+        """The given values as an array of shape (sample or 1, frame or 1)."""
         try:
             values = np.array(given, float, order="C")
         except (TypeError, ValueError, OverflowError):
@@ -425,7 +425,7 @@ class Dots:
 
 
 def _coordinates(xy: ArrayLike) -> Array:
-    """As the kernels' float32, with masked dots hidden."""
+    """Positions as the float32 that the kernels take, with masked dots hidden."""
     try:
         values = np.asanyarray(xy)
         if values.dtype.kind == "c":

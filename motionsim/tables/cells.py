@@ -159,7 +159,7 @@ class Column:
 
     @cached_property
     def _numbers(self) -> Array:
-        distinct = self._distinct[1]
+        _, distinct = self._distinct
         with suppress(ValueError):
             if "_" not in "".join(distinct):
                 return distinct.astype(float)  # much quicker, and usually enough
@@ -168,7 +168,8 @@ class Column:
     @cached_property
     def values(self) -> Array:
         """`number` of every cell."""
-        return self._numbers[self._distinct[0]]
+        codes, _ = self._distinct
+        return self._numbers[codes]
 
     @property
     def levels(self) -> Array:

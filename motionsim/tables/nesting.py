@@ -63,7 +63,7 @@ def _size(value: Any) -> tuple[int, ...]:
 
 
 def _matrices(struct: Struct) -> Struct:
-    """Those here and in inner structs, such as a design beside the runs. The outermost wins."""
+    """The matrices in a struct and its inner structs, such as a design. The outermost wins."""
     inner = [_matrices(field) for field in struct.values() if isinstance(field, dict)]
     here = {key: field for key, field in struct.items() if _is_grid(field)}
     return {k: grid for grids in inner for k, grid in grids.items() if grid.dtype != object} | here

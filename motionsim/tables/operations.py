@@ -108,7 +108,7 @@ def _within(part: Any, whole: Any) -> bool:
 
 
 def _nth(parts: Sequence[Any], position: Any) -> Any:
-    """Counting from 1, or from −1 at the end."""
+    """The part at a position, counting from 1, or from −1 at the end."""
     at = _as_number(position)
     if at % 1 or not 1 <= abs(at) <= len(parts):
         raise ValueError(f"there is no part {at:g} among its {len(parts)}")

@@ -164,7 +164,8 @@ def histogram(
         title += f", prior {style.text(prior, 16)}"
     title += "\n"
     if distance:
-        title += f"{scale * distance[0]:g}–{scale * distance[1]:g}° from its mean, "
+        least, most = distance[0], distance[1]
+        title += f"{scale * least:g}–{scale * most:g}° from its mean, "
     ax = style.axes(ax, "Estimate from the true direction (deg)", "Probability (per deg)")
     edges = scale * (np.arange(0, BINS + 1, width) - BINS / 2 - 0.5)
     for source, colour in zip([None, *observers], ["#c9c9c9", *style.COLOURS], strict=False):
@@ -172,7 +173,7 @@ def histogram(
         offset = stimuli["offset"].to_numpy()
         selected = (stimuli["level"] == level) & ((stimuli["prior"] == prior) | (prior is None))
         if distance:
-            selected &= (np.abs(offset) >= distance[0]) & (np.abs(offset) <= distance[1])
+            selected &= (np.abs(offset) >= least) & (np.abs(offset) <= most)
             counts = np.where(offset[:, None] < 0, mirror(counts), counts)
         total = np.roll(counts[selected].sum(axis=0), BINS // 2)
         density = total / max(total.sum(), 1) / scale

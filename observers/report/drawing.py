@@ -19,7 +19,8 @@ STACKED = "stacked"
 ACROSS = 3
 # Inches: a part of a row, and its axes within it. Fixed places spare a costly search for a layout.
 _WIDTH, _HEIGHT = 4.0, 3.4
-_LEFT, _BOTTOM, _AXES = 0.75, 0.55, (3.1, 2.35)
+_LEFT, _BOTTOM = 0.75, 0.55
+_AXES_WIDTH, _AXES_HEIGHT = 3.1, 2.35
 
 Draw = Callable[..., Any]
 
@@ -103,7 +104,9 @@ def _row(figure: "Figure", draws: Sequence[Draw]) -> dict[str, bytes]:
         for at, ax in enumerate(axes):
             left = _WIDTH * (at % across) + _LEFT
             bottom = foot + _HEIGHT * (down - 1 - at // across) + _BOTTOM
-            ax.set_position((left / width, bottom / height, _AXES[0] / width, _AXES[1] / height))
+            ax.set_position(
+                (left / width, bottom / height, _AXES_WIDTH / width, _AXES_HEIGHT / height)
+            )
             ax.yaxis.label.set_visible(at % across == 0)
         figure.legends.clear()
         if entries:

@@ -85,7 +85,10 @@ def _one_threshold(row: Any) -> str:
 
 
 def _threshold(rows: pd.DataFrame, pool: bool) -> str:
-    """For one stimulus: each subject's, or the median, in which those beyond the range count."""
+    """One stimulus's thresholds in words: each subject's, or the median.
+
+    Thresholds beyond the tested range count towards the median.
+    """
     ordered = rows["threshold"].fillna(rows["beyond"].map({"below": 0, "above": np.inf}))
     if len(rows) == 1 or (pool and ordered.round(3).nunique() == 1):
         return _one_threshold(next(rows.itertuples()))
@@ -136,7 +139,7 @@ def findings(result: FitResult) -> list[str]:
 
 
 def trust(fits: pd.DataFrame, parameters: pd.DataFrame) -> list[str]:
-    """From tables like `FitResult.table` and `FitResult.parameters`."""
+    """Reasons to doubt the fits, from tables like `FitResult.table` and its `parameters`."""
 
     def named(chosen: pd.Series) -> str:
         pairs = fits.loc[chosen, ["observer", "subject"]].drop_duplicates().to_numpy()

@@ -216,7 +216,7 @@ def _sections(result: FitResult, reference: str | None, with_stimulus: bool) -> 
 
 
 def _tables(result: FitResult, reference: str | None) -> Iterator[tuple[str, pd.DataFrame]]:
-    """Those that hold the fits come first, and those that need predictions last."""
+    """Each table to save, by name. The fits come first, and what needs predictions last."""
     yield "fits", result.table
     yield "parameters", result.parameters
     if len(result.precision):

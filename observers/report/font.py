@@ -15,7 +15,7 @@ _POSTSCRIPT_NAME = 6  # must differ from the whole font's, since a file may hold
 
 
 def families() -> list[str]:
-    """For matplotlib's `font.family`: the small copy, and then the usual fonts for other text."""
+    """Names for matplotlib's `font.family`: the small copy, then the usual fonts for the rest."""
     from matplotlib import font_manager, rcParams
 
     usual = font_manager.findfont(font_manager.FontProperties())

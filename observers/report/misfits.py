@@ -52,7 +52,7 @@ def _remedy(observer: str, failed: pd.DataFrame, trials: Trials) -> str:
 def _example(row: pd.Series, trials: Trials) -> str:
     statistic, pair = row["statistic"], (row["observed"], row["predicted"])
     if statistic == "drift":
-        return f"{pair[0]:.1f} times the predicted variance"
+        return f"{row['observed']:.1f} times the predicted variance"
     if statistic in _ONLY_ADD or (trials.has_choices and statistic != "pull"):
         form = "{:.1%}"
     else:

@@ -96,7 +96,7 @@ def _column(trials: Trials, role: str) -> str:
 
 
 def _one_quadrant(subject: _Subject) -> _Fault | None:
-    """As when clicks are in pixels from a corner of the screen."""
+    """Responses confined to one quadrant, as when clicks are in pixels from a screen corner."""
     trials, table = subject.trials, subject.trials.table
     if trials.has_choices or not trials.has_directions:
         return None
@@ -150,7 +150,8 @@ def _other_convention(subject: _Subject) -> _Fault | None:
     # A favourite response, or a prior, also draws responses to one side of uneven directions.
     vectors = np.exp(1j * np.radians([said, turn.of(shown)]))
     vectors -= np.average(vectors, axis=1, weights=subject.weights, keepdims=True)
-    if not subject.clearly((vectors[0] * vectors[1].conj()).real):
+    said_vectors, turned_vectors = vectors
+    if not subject.clearly((said_vectors * turned_vectors.conj()).real):
         return None
     prior = subject.angles("prior_mean")
     if trials.has_prior and subject.clearly(

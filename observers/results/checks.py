@@ -42,7 +42,7 @@ def _where(chosen: Array, name: str) -> Groups:
 
 
 def _means(trials: Trials, conditions: Groups) -> Iterator[_Mean]:
-    """Those that mean something for these trials."""
+    """The averages to check, leaving out any that make no sense for these trials."""
     everywhere, options = np.ones(len(trials), bool), trials.options().shape[1]
     yield _Mean("precision", "precision", conditions, (0 if options else -1, 1))
     if trials.period == 360 and options != 2 and not trials.only_correctness:
@@ -75,7 +75,7 @@ def to_previous(trials: Trials, which: str) -> Array:
 
 
 def _stretches(trials: Trials, rows: Array) -> Array:
-    """For one subject's rows in the order shown: their blocks, or else runs of trials."""
+    """Number one subject's rows, in the order shown, by block, or else by runs of trials."""
     block = pd.factorize(trials.table["block"].to_numpy()[rows])[0]
     if block.max() + 1 < _FEWEST_BLOCKS:
         block = np.arange(len(rows)) // _STRETCH

@@ -77,10 +77,12 @@ def compare(
 
 
 def difference_error(first: tuple[str, np.ndarray], second: tuple[str, np.ndarray]) -> float:
-    """From each side's kind of bank and its groups' parts in the error.
+    """The Monte Carlo error of the difference between two log likelihoods.
 
+    Each side is its kind of bank, and the part that each group of samples has in its error.
     Banks of one kind share their random numbers, so their errors partly cancel.
     """
-    if first[0] == second[0]:
-        return float(np.linalg.norm(first[1] - second[1]))
-    return float(np.hypot(np.linalg.norm(first[1]), np.linalg.norm(second[1])))
+    (first_kind, first_parts), (second_kind, second_parts) = first, second
+    if first_kind == second_kind:
+        return float(np.linalg.norm(first_parts - second_parts))
+    return float(np.hypot(np.linalg.norm(first_parts), np.linalg.norm(second_parts)))

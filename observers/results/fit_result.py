@@ -305,7 +305,7 @@ class FitResult:
                     observer=name, p_prior=model.share(values, from_prior)
                 )
                 means = table.groupby(columns[:4], as_index=False)["p_prior"].mean()
-                level = levels_of(means, ["coherence", "prior"])[1]
+                _, level = levels_of(means, ["coherence", "prior"])
                 tables.append(
                     means.iloc[np.argsort(level)].assign(
                         coherence=lambda t: t["coherence"].map(as_text)

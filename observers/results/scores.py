@@ -31,7 +31,7 @@ class Score(NamedTuple):
 
 
 def _from_moments(observed: Array, moments: Array, term: Array | slice = slice(None)) -> Score:
-    """From the means of the first four powers, as (power, term)."""
+    """A score, from the predicted means of its first four powers, given as (power, term)."""
     first, second, third, fourth = moments
     square = first * first
     variance = np.maximum(second - square, 0)

@@ -213,7 +213,7 @@ def _noting(failures: dict[tuple[str, ...], str], labels: tuple[str, ...]) -> It
 
 
 def _summary(observers: Sequence[Observer], trials: Trials, options: BankOptions) -> pd.DataFrame:
-    """Of the motion-energy banks that the trials' stimuli give."""
+    """The summaries of the motion-energy banks for the trials' stimuli, in one table."""
     fed = (each for each in observers if each.structure.source.bank is MotionEnergyBank)
     banks = (next(fed, None) or Observer(_PLAINEST).with_bank(trials, options)).banks
     return pd.concat(bank.summary().assign(**dict(changes)) for changes, bank in banks.items())

@@ -216,13 +216,14 @@ def find_roles(sheet: Sheet, mapping: Mapping[str, str], has_labels: bool) -> di
     for role in ROLES:
         if role not in (*RESPONSES, "boundary", *MAPPED_ONLY):
             add(role)
-    kinds = [("estimate",), ("estimate_x", "estimate_y"), ("choice",), ("correct",), ("error",)]
+    click = ("estimate_x", "estimate_y")
+    kinds = [("estimate",), click, ("choice",), ("correct",), ("error",)]
     # Beside a score and no choice, labels can only be those of the directions.
     is_scored = "correct" in by_role or free.find("correct")
     labels_choices = has_labels and (free.find("choice") or not is_scored)
     asked = [k for k in kinds if by_role.keys() & k or (labels_choices and k == ("choice",))]
-    if kinds[1] in asked:
-        asked = [kinds[1]]
+    if click in asked:
+        asked = [click]
     kind = next((kind for kind in asked[:1] or kinds if add(*kind)), ())
     for role in {*RESPONSES} - ({"choice", "correct"} if kind == ("choice",) else {*kind}):
         by_role.pop(role, None)
@@ -241,7 +242,7 @@ def find_roles(sheet: Sheet, mapping: Mapping[str, str], has_labels: bool) -> di
     if not kind or not ("direction" in by_role or needs_none):
         absent = [role for role in (asked or kinds)[0] if role not in by_role]
         raise no_column(sheet, "direction" if kind else absent[0])
-    if kind == kinds[1] and by_role["estimate_x"] is by_role["estimate_y"]:
+    if kind == click and by_role["estimate_x"] is by_role["estimate_y"]:
         raise InputError("estimate_x and estimate_y name one column; expected one for each.")
     return by_role
 

@@ -103,8 +103,9 @@ def refuse_near_twins(table: pd.DataFrame) -> None:
     """Labels that differ only in case or spacing would split one subject or condition in two."""
     for role in ("subject", "prior", "coherence"):
         if twin := near_twin(name for name in table[role].unique() if isinstance(name, str)):
-            first = table[table[role] == twin[0]].iloc[0]
-            raise InputError(f"{first['origin']} {first['place']}: {role} {twin[1]}.")
+            spelling, problem = twin
+            first = table[table[role] == spelling].iloc[0]
+            raise InputError(f"{first['origin']} {first['place']}: {role} {problem}.")
 
 
 def check_estimates(table: pd.DataFrame, period: int | None) -> None:

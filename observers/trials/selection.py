@@ -93,10 +93,11 @@ def conditions_of(where: Where | None) -> list[Condition]:
         if isinstance(given, Mapping):
             conditions += [OneOf(str(name), listed(values)) for name, values in given.items()]
         elif pair := _PAIR.fullmatch(str(given)):
-            parts = next(csv.reader((pair[2] or "").splitlines(), skipinitialspace=True), [])
+            name, listing = pair.groups()
+            parts = next(csv.reader((listing or "").splitlines(), skipinitialspace=True), [])
             if not (values := [value.strip() for value in parts if value.strip()]):
                 raise InputError(f'--where is "{given}"; expected COLUMN=LIST or an expression.')
-            conditions.append(OneOf(pair[1].strip(), values))
+            conditions.append(OneOf(name.strip(), values))
         else:
             conditions.append(Expression(str(given), selects=True))
             if not conditions[-1].names:

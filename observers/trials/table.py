@@ -160,7 +160,7 @@ class Trials:
         return np.append(history[column].to_numpy(float), np.nan)[rows_before(history)[: len(self)]]
 
     def _history(self) -> pd.DataFrame:
-        """These trials, then those left out."""
+        """The history columns of these trials, and then of the trials that were left out."""
         kept = self.table[HISTORY]
         if self.removed is None or self.removed.empty:
             return kept

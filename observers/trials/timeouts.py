@@ -38,7 +38,10 @@ class _Sign(NamedTuple):
 
 
 def _component_and_field(title: str) -> tuple[str, str]:
-    """As in PsychoPy's `key_resp.keys` or `key_resp_keys`, and OpenSesame's `response_kb`."""
+    """Split a column's title into the component that recorded it and the field recorded.
+
+    PsychoPy writes `key_resp.keys` or `key_resp_keys`, and OpenSesame `response_kb`.
+    """
     if plain(title) in (*_KEYS, *_TIMES):
         return "", plain(title)
     for field in ("correct", "response_time", "response"):

@@ -43,7 +43,7 @@ def _check_whole(tiff: Any) -> None:
 def _check_axes(stack: Any, alone: bool) -> None:
     page = stack.keyframe
     check_size(stack.size / page.size, page.imagelength, page.imagewidth)
-    sizes = [each for each in zip(stack.axes, stack.shape, strict=True) if each[1] > 1]
+    sizes = [(axis, size) for axis, size in zip(stack.axes, stack.shape, strict=True) if size > 1]
     stacked = [(axis, size) for axis, size in sizes if axis not in "YXS"]
     # Plain stacks are often saved with their frames called channels, but no image has so many.
     if len(stacked) > 1 or any(axis == "C" and (size <= 4 or not alone) for axis, size in stacked):
