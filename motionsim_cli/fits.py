@@ -121,7 +121,8 @@ def simulate(
     from motionsim._support.files import refuse_overwrite
     from observers import paper_design
     from observers.parameter_files import read_parameters
-    from observers.studies.fits import check_banks, showing
+    from observers.studies.fits import showing
+    from observers.studies.requests import check_banks
 
     refuse_overwrite(out, force)
     chosen, *others = named_observers([observer], bank, assumptions)

@@ -208,8 +208,8 @@ class Observer:
     def _check_per(
         self, structure: Structure, trials: Trials, given: Given, splits: Splits
     ) -> None:
-        for name in self.per.keys() - splits.columns.keys():
-            raise unknown("parameter", name, splits.columns)
+        if absent := self.per.keys() - splits.columns.keys():
+            raise unknown("parameter", absent.pop(), splits.columns)
         for parameter in structure.parameters:
             stated = columns_of(parameter, trials, self.per | given.per)
             if stated != splits.columns[parameter.name]:

@@ -14,8 +14,9 @@ from likelihoods.stimulus import Changes
 from likelihoods.supply import banks_for, matching_banks
 from motionsim import DotField, FilterBank, InputError, Setup
 from motionsim._support.settings import as_text
-from observers.model.beliefs import Beliefs, count_expected, from_text, to_text
+from observers.model.beliefs import Beliefs, count_expected
 from observers.model.conditions import Splits, stimuli_of
+from observers.model.stored_beliefs import from_text, to_text
 
 
 def mean_response(banks: Collection[Bank]) -> float | None:

@@ -29,7 +29,6 @@ _NEVER_COVERED = (
     "motionsim.tables.matlab",
     "motionsim.tables.structures",
     "motionsim.tables.text",
-    "motionsim.tables.workbook_xml",
     "motionsim.tables.workbooks",
     "likelihoods.plot",
     "observers.plot",

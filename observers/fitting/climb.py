@@ -1,6 +1,6 @@
-"""Gradient ascent by Fisher scoring, within bounds.
+"""Newton's method within bounds, with the information in place of the curvature.
 
-The information stands in for the curvature at no extra cost, so a climb takes about a fifth of the
+The information comes with the gradient at no extra cost, so a climb takes about a fifth of the
 steps that L-BFGS-B does. Distances are on the search scales, where 1 is about a factor of e.
 """
 
@@ -18,7 +18,10 @@ _SHORTEST_REACH = 0.1
 _BACKTRACKS, _SHRINK = 5, 3  # a step that goes downhill is shortened this often, by this factor
 _RIDGE = 1e-4  # added to the curvature, so that a flat direction can be inverted
 _HOPELESS = 0.003  # a step that would close only this share of the gap to the best known top
-_FAR, _NEAR = 5.0, 30.0  # nats; gains above the first, or below the second, teach the curvature
+_LARGE_GAIN = 5.0  # nats; a step that gains more shows how far the curvature was overstated
+_QUADRATIC_WITHIN = 30.0  # nats of a top, where the surface is about a quadratic
+_AS_PROMISED = 0.3  # the share by which a step's promised gain may miss a known top's height
+_CLEARLY_BENT = 0.05  # a smaller share of the expected change in the gradient may be only noise
 _FLATTEST = 0.3  # the least share of the information that is taken for the curvature
 
 
@@ -38,14 +41,14 @@ def newton_step(surface: Surface, position: Array, slope: Slope, reach: float) -
         moving &= ~blocked
 
 
-def _corrected(curvature: Array, move: Array, bend: Array) -> Array:
+def _corrected(curvature: Array, move: Array, observed: Array) -> Array:
     """The curvature, made to agree with how the gradient changed over the last move (BFGS)."""
-    pushed = curvature @ move
-    if move @ bend > 0.05 * (move @ pushed) > 0:
+    expected = curvature @ move
+    if move @ observed > _CLEARLY_BENT * (move @ expected) > 0:
         return (
             curvature
-            + np.outer(bend, bend) / (move @ bend)
-            - np.outer(pushed, pushed) / (move @ pushed)
+            + np.outer(observed, observed) / (move @ observed)
+            - np.outer(expected, expected) / (move @ expected)
         )
     return curvature
 
@@ -53,8 +56,8 @@ def _corrected(curvature: Array, move: Array, bend: Array) -> Array:
 def _leads_to(top: Point, here: Point, step: Array, slope: Slope) -> bool:
     """Whether a step lands within a standard error of a known top, at about its height."""
     miss, rise = top.position - here.position - step, top.value - here.value
-    as_promised = abs(rise - slope.gradient @ step / 2) < 0.3 * rise
-    return as_promised and rise < _NEAR and miss @ slope.information @ miss < 1
+    as_promised = abs(rise - slope.gradient @ step / 2) < _AS_PROMISED * rise
+    return as_promised and rise < _QUADRATIC_WITHIN and miss @ slope.information @ miss < 1
 
 
 def climb(
@@ -63,7 +66,7 @@ def climb(
     tolerance: float,
     steps: int = 60,
     known: Sequence[Point] = (),
-    ripple: float = 0.0,
+    stalled: float = 0.0,
 ) -> Point:
     """Climb until a step is expected to gain less than `tolerance` nats.
 
@@ -74,11 +77,11 @@ def climb(
         steps: The most to take.
         known: Tops that were found before. It stops early if it is heading for one of them, or
             is crawling far below the best.
-        ripple: On a rough surface, it also stops once a shortened step gains less than this.
+        stalled: On a rough surface, it also stops once a shortened step gains less than this.
     """
     gradient, information = surface.slope(start)
     here, curvature = Point(surface.value(start), start), information
-    reach, flatter = LONGEST_STEP, 1.0
+    reach, share = LONGEST_STEP, 1.0
     best_known = max((top.value for top in known), default=-np.inf)
     for steps_left in reversed(range(steps)):
         slope = Slope(gradient, curvature)
@@ -97,19 +100,19 @@ def climb(
                 break
             step = step / _SHRINK
         move, gain = there.position - here.position, there.value - here.value
-        if not steps_left or (backtracks and gain < ripple):
+        if not steps_left or (backtracks and gain < stalled):
             return there
 
         if backtracks:
-            reach, flatter = max(2 * np.abs(step).max(), _SHORTEST_REACH), 1.0
+            reach, share = max(2 * np.abs(step).max(), _SHORTEST_REACH), 1.0
         else:
             # Far from the top, the information overstates the curvature: measure by how much.
             measured = 2 * (gradient @ move - gain) / (move @ curvature @ move + 1e-300)
-            flatter = min(max(flatter * measured, _FLATTEST), 1) if gain > _FAR else 1.0
+            share = min(max(share * measured, _FLATTEST), 1) if gain > _LARGE_GAIN else 1.0
             reach = min(2 * reach, LONGEST_STEP)
         here, earlier = there, gradient
         gradient, information = surface.slope(here.position)
-        curvature = flatter * information
-        if gain < _NEAR:
+        curvature = share * information
+        if gain < _QUADRATIC_WITHIN:
             curvature = _corrected(curvature, move, earlier - gradient)
     return here

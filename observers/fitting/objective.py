@@ -23,7 +23,7 @@ def _accumulate(
     gradient, information = np.zeros(size), np.zeros((size, size))
     scores, weighted = slopes, np.empty(len(counts))
     for row in range(len(slopes)):
-        for term in range(len(counts)):  # the limits matter only for an impossible response
+        for term in range(len(counts)):  # a nudge may at most remove a chance, or triple it
             scores[row, term] = min(max(slopes[row, term] / probabilities[term], -1.0), 2.0)
     for run, start in enumerate(starts):
         stop = starts[run + 1] if run + 1 < len(starts) else len(counts)
@@ -56,7 +56,7 @@ class _Latest:
 
 class Objective(Surface):
     def __init__(self, model: Model, space: Space) -> None:
-        self.model, self.space, self.ripple = model, space, model.accuracy.ripple
+        self.model, self.space, self.tie = model, space, model.accuracy.tie
         self.lower, self.upper, self.typical = space.lower, space.upper, space.position_of({})
         self.rugged = space.belongs_to(model.rugged)
         """The coordinates along which there can be cusps and small peaks."""
@@ -87,7 +87,7 @@ class Objective(Surface):
 
     def nudges(self, position: Array) -> tuple[Array, Array, Array]:
         """The values, each coordinate's nudge, and the change that makes in each value."""
-        steps = np.where(position + self._nudges > self.space.upper, -self._nudges, self._nudges)
+        steps = self.space.steps_from(position, self._nudges)
         values = self.space.values(position)
         return values, steps, self.space.values(position + steps) - values
 

@@ -59,19 +59,21 @@ def maximise(task: Task, simpler_fits: Sequence[Fit]) -> Fit:
     coarse, near, exact = _objectives(design, task.evidence, space)
     objectives = list(dict.fromkeys([coarse, near, exact]))
 
-    starts, floors = [space.position_of(values) for values in structure.starts], []
+    starts, simpler = [space.position_of(values) for values in structure.starts], []
     for fit, nested in zip(simpler_fits, structure.nested(), strict=True):
         starts += [space.position_of({**fit.values, **change}) for change in nested.starts]
-        floors.append(space.position_of({**fit.values, **nested.equal}))
-    ends, top, converged = [], exact.point(space.lower) if not len(space.free) else None, True
-    if top is None:
+        simpler.append(space.position_of({**fit.values, **nested.equal}))
+    ends: list[Point] = []
+    if not len(space.free):  # every value is fixed
+        top, converged = exact.point(space.lower), True
+    else:
         ends = _search(coarse, starts, task)
-        top, converged = _best(objectives, ends, [coarse.point(floor) for floor in floors])
+        top, converged = _best(objectives, ends, [coarse.point(position) for position in simpler])
         top = over_ripples(exact, top, np.random.default_rng(task.options.seed))
         top = with_states_in_order(exact, top)
 
     values = space.values(top.position)
-    agreeing = max((end.value for end in ends), default=0) - coarse.ripple
+    agreeing = max((end.value for end in ends), default=0) - coarse.tie
     fit = Fit(
         n_trials=len(design.table),
         log_likelihood=top.value,
@@ -131,15 +133,15 @@ def _search(objective: Objective, nested: list[Array], task: Task) -> list[Point
 
 
 def _best(
-    objectives: list[Objective], ends: list[Point], floors: list[Point]
+    objectives: list[Objective], ends: list[Point], simpler: list[Point]
 ) -> tuple[Point, bool]:
     """The exact optimum, which is not below any simpler observer's, and whether it converged."""
     coarser, *others = objectives
-    top, converged = search.settle(coarser, highest(ends + floors))
+    top, converged = search.settle(coarser, highest(ends + simpler))
     optima = [top, *ends]
     for finer in others:
         top, settled = refine(finer, coarser, optima)
-        top = not_below(finer, top, floors)
+        top = not_below(finer, top, simpler)
         coarser, optima, converged = finer, [top], converged and settled
     return top, converged
 

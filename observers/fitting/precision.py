@@ -33,7 +33,7 @@ def overall_precision(
             )
         return kappa_from_resultant(np.concatenate(lengths))
 
-    steps = np.where(position + _STEP > space.upper, -_STEP, _STEP)
+    steps = space.steps_from(position, _STEP)
     slopes = approx_fprime(position, kappas, steps).reshape(-1, len(position))
     spread = covariance(objective.slope(position).information)
     errors = np.sqrt(np.einsum("sa,ab,sb->s", slopes, spread, slopes))

@@ -9,7 +9,6 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
 
 from motionsim.circular import Array
 from observers.fitting.climb import LONGEST_STEP, climb, newton_step
@@ -22,6 +21,9 @@ FIRST_REACH = 1.5
 """On the search scale, the furthest that a first try goes."""
 _CLOSE_ENOUGH = 0.15  # a z within this share of its aim is scaled to the end, with no more tries
 _GROWTH = 1.5, 4.0  # the least and the most that a try goes further than the last
+_NARROWINGS, _MIDDLE = 8, (0.2, 0.8)  # further tries, each in this part of the gap that is left
+_STRAIGHT = 0.35  # on the search scale; over a longer move, a ridge may bend away from a line
+_UNHELPED = 1.5  # the most that bounds and plateaus may hide of a regular coordinate's variance
 _WIDEST = 2.0  # standard deviation on the search scale, so that a flat direction can be inverted
 _LEFT_TO_GAIN = 0.5  # nats that Newton's estimate is trusted for
 _STEPS = 12
@@ -55,25 +57,26 @@ def _unbounded_inverse(information: Array) -> Array:
 def distance_to_end(z_at: Callable[[float], float], guess: float, room: float) -> float:
     """The distance at which z reaches 1.96, or infinity if it has not within `room`."""
     z_at = cache(z_at)
-    inside, distance = 0.0, min(guess, room)
-    while (z := z_at(distance)) < Z_95:
-        if distance == room:
+    short, long = 0.0, min(guess, room)
+    while (z := z_at(long)) < Z_95:
+        if long == room:
             return np.inf
-        inside, distance = distance, min(distance * np.clip(AIM / (z + 1e-9), *_GROWTH), room)
-    if z_at(inside) >= Z_95:
-        return inside
+        short, long = long, min(long * np.clip(AIM / (z + 1e-9), *_GROWTH), room)
+    if z_at(short) >= Z_95:
+        return short
+    # Close in until one of the two is near enough to the end for a line through them to be trusted.
+    for _ in range(_NARROWINGS):
+        if z_at(long) < AIM * (1 + _CLOSE_ENOUGH) or z_at(short) > Z_95 * (1 - _CLOSE_ENOUGH / 4):
+            break
+        share = np.clip((AIM - z_at(short)) / (z_at(long) - z_at(short)), *_MIDDLE)
+        between = short + share * (long - short)
+        short, long = (between, long) if z_at(between) < Z_95 else (short, between)
+    return float(np.interp(Z_95, [z_at(short), z_at(long)], [short, long]))
 
-    # Narrow the bracket until a line through its ends can be trusted.
-    bracket = [inside, distance]
 
-    def excess(distance: float) -> float:
-        z = z_at(distance)
-        bracket[0 if z < Z_95 else 1] = distance
-        return 0.0 if Z_95 * (1 - _CLOSE_ENOUGH / 4) < z < AIM * (1 + _CLOSE_ENOUGH) else z - AIM
-
-    if excess(distance):
-        brentq(excess, inside, distance, rtol=0.01, maxiter=10, disp=False)
-    return float(np.interp(Z_95, [z_at(end) for end in bracket], bracket))
+def top_near(surface: Surface, position: Array) -> Point:
+    """The top beside an optimum, which at a coarse accuracy lies a little to one side."""
+    return climb(surface, position, 1e-3) if len(position) else surface.point(position)
 
 
 def best_from(surface: Surface, start: Array) -> Point:
@@ -117,18 +120,19 @@ class Profiles:
     def __init__(self, surface: Surface, top: Point) -> None:
         self.surface, self.top = surface, top
         self.information = surface.slope(top.position).information
-        self._inside = surface.unblocked(top.position, np.zeros_like(top.position))
+        self._off_bounds = surface.unblocked(top.position, np.zeros_like(top.position))
         self._unbounded = np.diag(_unbounded_inverse(self.information))
 
     def interval(self, at: int) -> Interval:
         """An end is at the coordinate's bound if the fit is still good there."""
-        inside = self._inside.copy()
-        inside[at] = True
-        following = np.zeros(len(inside))
-        following[inside] = covariance(self.information[np.ix_(inside, inside)])[inside[:at].sum()]
+        free = self._off_bounds.copy()
+        free[at] = True
+        following = np.zeros(len(free))
+        following[free] = covariance(self.information[np.ix_(free, free)])[free[:at].sum()]
         step = AIM * following / np.sqrt(following[at])
         # The information misses what others at a bound, or on a plateau, could do by moving far.
-        is_regular = self._unbounded[at] < 1.5 * following[at]
+        is_regular = self._unbounded[at] < _UNHELPED * following[at]
+        is_regular &= np.abs(step).max() < _STRAIGHT
         return Interval(
             *(
                 (self._if_quadratic(at, move) if is_regular else None) or self._walk(at, move)
@@ -152,7 +156,7 @@ class Profiles:
         surface, top = self.surface, self.top
         centre, side = top.position[at], np.sign(step[at])
         bound = surface.upper[at] if side > 0 else surface.lower[at]
-        room, tried, inside = abs(bound - centre), [top], [top.position - step, top.position]
+        room, tried, accepted = abs(bound - centre), [top], [top.position - step, top.position]
 
         def z_at(distance: float) -> float:
             if distance == 0:
@@ -160,14 +164,14 @@ class Profiles:
             # Just short of the bound, since the bound alone may fit worse, as a flat prior does
             # on no evidence. The others start on a line through the last two points inside.
             place = centre + side * min(distance, room * (1 - 1e-9))
-            before, last = inside[-2:]
+            before, last = accepted[-2:]
             start = last + (last - before) * (place - last[at]) / (last[at] - before[at])
             lower, upper = surface.lower.copy(), surface.upper.copy()
             lower[at] = upper[at] = place
             tried.append(best_from(surface.within(lower, upper), start.clip(lower, upper)))
             z = z_of(top.value, tried[-1].value)
             if z < Z_95:
-                inside.append(tried[-1].position)
+                accepted.append(tried[-1].position)
             return z
 
         distance = distance_to_end(z_at, min(abs(step[at]), FIRST_REACH), room)

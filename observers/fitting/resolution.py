@@ -1,5 +1,7 @@
 """Refusing a fit to choices that are finer than the observer's bins can follow."""
 
+import numpy as np
+
 from motionsim import InputError
 from motionsim.circular import Array
 from observers.model.model import Model
@@ -13,14 +15,17 @@ def check_resolved(model: Model, values: Array) -> None:
     if not structure.response.resolves_fractions:
         return
     read_outs = [read_out for read_out in structure.rule.read_outs if read_out.uses_evidence]
-    for part_model in model.parts:
+    first_cases = np.cumsum([0, *map(len, model.design.parts)])
+    for part_model, first_case in zip(model.parts, first_cases, strict=False):
         if all(map(part_model.is_finely_resolved, read_outs)):
             continue
         part, distances = part_model.part, part_model.edge_distances()
         kappas = part_model.percepts.shown_kappas(part.values(values)).value[part.stimulus]
-        if ((distances > 0) & (distances < _CLOSE) & (kappas > _NARROW_KAPPA)).any():
+        too_fine = (distances > 0) & (distances < _CLOSE) & (kappas > _NARROW_KAPPA)
+        if too_fine.any():
+            row = model.design.row_of_case[first_case + too_fine.argmax()]
             raise InputError(
-                f"Subject {model.design.table['subject'].iloc[0]} tells directions apart more "
+                f"Subject {model.design.table['subject'].iloc[row]} tells directions apart more "
                 f"finely than 2°, which the 1° bins of {structure.name} cannot follow. Use "
                 "sensory, switching, bayes-map or bayes-mean, without +efficient, +per-dot or "
                 "--dots: those are right at any precision."

@@ -10,11 +10,11 @@ from observers.fitting.climb import climb, newton_step
 from observers.fitting.objective import Objective
 from observers.fitting.surface import Point, highest
 
-# Tolerances are shares of the objective's ripple, which is usually a quarter of a nat.
+# Tolerances are shares of the objective's `tie`, which is usually a quarter of a nat.
 _CLIMBED, _POLISHED, _CONVERGED = 0.04, 0.0004, 0.08
-_RIVAL = 40.0  # nats below the best, within which an optimum suggests that there are others
-_NEARLY = 8.0  # nats below the best, within which a peak along one coordinate is worth a climb
-_PEAK_SCAN = np.sinh(np.linspace(-3, 3, 21)) * 0.6  # on the search scale: finest near 0, out to 6
+_CLOSE_BEHIND = 40.0  # nats below the best, within which an optimum suggests that there are others
+_NEARLY = 15.0  # nats below the best, within which a peak along one coordinate is worth a climb
+_PEAK_SCAN = 0.6 * np.sinh(np.linspace(0.3, 3, 10))  # on the search scale: finest near 0, out to 6
 _CUSP_SCAN = np.array([-2.2, -1.2, -0.6, -0.2, 0.2, 0.6, 1.2, 2.2])  # standard errors
 _CUSP_HEIGHT = 1.0  # nats; about the most that such short moves gain
 _WIDEST_ERROR = 0.5  # on the search scale, for the lengths of small moves
@@ -37,16 +37,18 @@ def by_gradient(
 
     def gains_from(start: Array) -> bool:
         best = max((point.value for point in optima), default=-np.inf)
-        end = climb(objective, start, _CLIMBED * objective.ripple, known=optima)
+        end = climb(objective, start, _CLIMBED * objective.tie, known=optima)
         ends.append(end)
-        if all(abs(end.value - optimum.value) > objective.ripple for optimum in optima):
+        if all(abs(end.value - optimum.value) > objective.tie for optimum in optima):
             optima.append(end)
-        return end.value > best + objective.ripple
+        return end.value > best + objective.tie
 
     def tries_allowed() -> int:
         """Many optima of nearly equal height suggest that there are more."""
-        rivals = sum(point.value > highest(optima).value - _RIVAL for point in optima) - 1
-        return patience + 2 * min(rivals, patience)
+        runners_up = (
+            sum(point.value > highest(optima).value - _CLOSE_BEHIND for point in optima) - 1
+        )
+        return patience + 2 * min(runners_up, patience)
 
     for start in starts:
         gains_from(start)
@@ -89,20 +91,24 @@ def _moves(objective: Objective, position: Array, wanted: Array) -> Array:
 
 
 def _other_peaks(objective: Objective, position: Array) -> Iterator[Array]:
-    """Where one rugged coordinate, moved alone, has another peak. Hops seldom land on those."""
-    moves = _moves(objective, position, _PEAK_SCAN[:, None])
-    gains = objective.gains(position, moves)
-    beside = np.maximum(gains[:-2], gains[2:]) + objective.ripple
-    is_peak = (gains[1:-1] > np.maximum(beside, -_NEARLY)) & (moves[1:-1] != 0)
-    for move, coordinate in np.argwhere(is_peak):
-        start = position.copy()
-        start[coordinate] += moves[move + 1, coordinate]
-        yield start
+    """Where one rugged coordinate, moved alone, rises again beyond a valley.
+
+    Hops seldom land on such a peak.
+    """
+    for side in (-1, 1):
+        moves = _moves(objective, position, side * _PEAK_SCAN[:, None])
+        gains = objective.gains(position, moves)
+        valleys = np.minimum.accumulate(gains, axis=0)
+        peaks = np.where(gains > valleys + objective.tie, gains, -np.inf)
+        for coordinate in np.flatnonzero(peaks.max(axis=0) > -_NEARLY):
+            start = position.copy()
+            start[coordinate] += moves[peaks[:, coordinate].argmax(), coordinate]
+            yield start
 
 
 def scan(objective: Objective, point: Point, information: Array) -> Point:
     """The best of a few short moves along the rugged coordinates, which finds cusps nearby."""
-    if not objective.rugged.any() or objective.ripple > _CUSP_HEIGHT:
+    if not objective.rugged.any() or objective.tie > _CUSP_HEIGHT:
         return point
     position = point.position
     moves = _moves(objective, position, np.outer(_CUSP_SCAN, _errors(np.diag(information))))
@@ -118,8 +124,8 @@ def scan(objective: Objective, point: Point, information: Array) -> Point:
 def settle(objective: Objective, point: Point) -> tuple[Point, bool]:
     """Polish a point. It has converged once neither a scan nor a step uphill gains anything."""
     for _ in range(_POLISHES):
-        top = climb(objective, point.position, _POLISHED * objective.ripple)
-        slope, enough = objective.slope(top.position), _CONVERGED * objective.ripple
+        top = climb(objective, point.position, _POLISHED * objective.tie)
+        slope, enough = objective.slope(top.position), _CONVERGED * objective.tie
         step = newton_step(objective, top.position, slope, _WIDEST_ERROR)
         nearby = [scan(objective, top, slope.information)]
         if slope.gradient @ step > enough:  # it stopped on a slope, perhaps at a cusp

@@ -22,10 +22,8 @@ def check_constraints(options: FitOptions, named: Iterable[tuple[Parameter, list
     known: dict[str, tuple[Parameter, list[str]]] = {}
     for parameter, conditions in named:
         known.setdefault(parameter.name, (parameter, []))[1].extend(conditions)
-    for name in options.per.keys() - known.keys():
-        raise unknown("parameter", name, known)
     fixed, bounds = by_place(options.fixed.items()), by_place(options.bounds.items())
-    for name, condition in [*fixed, *bounds]:
+    for name, condition in [*((name, None) for name in options.per), *fixed, *bounds]:
         if name not in known:
             raise unknown("parameter", name, known)
         if condition is not None and not names_a_condition(condition, known[name][1]):
@@ -96,6 +94,10 @@ class Space:
             place = self.conditions.slices[parameter.name]
             values[place] = by_name.get(parameter.name, parameter.middle)
         return self.position(values)
+
+    def steps_from(self, position: Array, size: Array | float) -> Array:
+        """A small step for each coordinate: upward, unless that would pass its bound."""
+        return np.where(position + size > self.upper, -size, size)
 
     def belongs_to(self, parameters: Iterable[Parameter]) -> Array:
         """Whether each coordinate is of one of these parameters."""

@@ -59,7 +59,7 @@ class Subject:
         self.position = position[self.coordinates]
         self.gradient = self.objective.slope(self.position).gradient
         # Measured, since the information is the curvature only if the model is true of everyone.
-        steps = np.where(self.position + _STEP > self.objective.upper, -_STEP, _STEP)
+        steps = self.objective.space.steps_from(self.position, _STEP)
         bends = [
             self.gradient - self.objective.slope(self.position + move).gradient
             for move in np.diag(steps)
@@ -73,8 +73,8 @@ class Subjects:
 
     def __init__(self, pooled: Objective, position: Array) -> None:
         groups = rows_by_group(levels_of(pooled.model.design.table, ["subject"])[1])
-        self.each = [Subject(pooled, position, rows) for rows in groups]
-        involved = np.concatenate([subject.coordinates for subject in self.each])
+        self.members = [Subject(pooled, position, rows) for rows in groups]
+        involved = np.concatenate([subject.coordinates for subject in self.members])
         self.counts = np.bincount(involved, minlength=len(position))
         """How many subjects inform each coordinate."""
         self.is_shared = np.zeros(len(position), bool)
@@ -83,36 +83,41 @@ class Subjects:
             coordinates = pooled.space.belongs_to([parameter])
             self.is_shared[coordinates] = (self.counts[coordinates] > 1).any()
 
-        self._responses = [self._response(subject) for subject in self.each]
+        self._followings = [self._following(subject) for subject in self.members]
         self._curvatures = [
-            response.T @ subject.curvature @ response
-            for subject, response in zip(self.each, self._responses, strict=True)
+            following.T @ subject.curvature @ following
+            for subject, following in zip(self.members, self._followings, strict=True)
         ]
         self._curvature = np.sum(self._curvatures, axis=0)
         self.covariance = self._jackknife()
         """Of the shared coordinates, scaled so that ± 1.96 errors is Student's interval."""
         self._excess = self.covariance - covariance(_not_negative(self._curvature))
 
-    def _response(self, subject: Subject) -> Array:
+    def _following(self, subject: Subject) -> Array:
         """How the subject's coordinates move with each shared one, if their own follow."""
-        response = np.equal.outer(subject.coordinates, np.flatnonzero(self.is_shared)).astype(float)
+        following = np.equal.outer(subject.coordinates, np.flatnonzero(self.is_shared)).astype(
+            float
+        )
         unblocked = subject.objective.unblocked(subject.position, np.zeros(len(subject.position)))
-        own = ~self.is_shared[subject.coordinates] & unblocked
-        pulled = subject.curvature[own] @ response
-        response[own] = -covariance(_not_negative(subject.curvature[np.ix_(own, own)])) @ pulled
-        return response
+        theirs = ~self.is_shared[subject.coordinates] & unblocked
+        pulled = subject.curvature[theirs] @ following
+        following[theirs] = (
+            -covariance(_not_negative(subject.curvature[np.ix_(theirs, theirs)])) @ pulled
+        )
+        return following
 
     def _jackknife(self) -> Array:
         """Leaving out a subject moves the optimum by about one step of Newton's method."""
         counts = self.counts[self.is_shared]
         informs = np.array(
-            [np.isin(np.flatnonzero(self.is_shared), s.coordinates) for s in self.each]
+            [np.isin(np.flatnonzero(self.is_shared), s.coordinates) for s in self.members]
         )
         gradients = np.zeros(informs.shape)
         gradients[informs] = np.concatenate(
-            [subject.gradient[self.is_shared[subject.coordinates]] for subject in self.each]
+            [subject.gradient[self.is_shared[subject.coordinates]] for subject in self.members]
         )
-        gradients -= informs * gradients.sum(axis=0) / counts  # at a bound, they do not sum to 0
+        # At a bound, the gradients do not sum to 0.
+        gradients -= np.where(informs, gradients.sum(axis=0) / counts, 0)
         moves = np.array(
             [
                 covariance(_not_negative(self._curvature - curvature)) @ gradient
@@ -125,7 +130,7 @@ class Subjects:
 
     def surface(self, number: int) -> tuple[Surface, Point]:
         """The pooled log-likelihood over one subject's coordinates, and its top."""
-        subject = self.each[number]
+        subject = self.members[number]
         shared = self.is_shared[subject.coordinates]
         places = np.searchsorted(np.flatnonzero(self.is_shared), subject.coordinates[shared])
         # The others' curvature, when the shared coordinates that this subject lacks follow.
@@ -141,7 +146,7 @@ class Subjects:
 
         `gradient` is the quantity's, over that subject's coordinates.
         """
-        effect = gradient @ self._responses[number]
+        effect = gradient @ self._followings[number]
         if effect[self.counts[self.is_shared] == 1].any():
             return np.inf
         return float(np.sqrt(max(effect @ self._excess @ effect, 0)))

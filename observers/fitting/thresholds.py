@@ -21,6 +21,7 @@ from observers.fitting.profiles import (
     Z_95,
     covariance,
     distance_to_end,
+    top_near,
     z_of,
 )
 from observers.fitting.subjects import Subjects
@@ -37,7 +38,7 @@ Curve = Callable[..., AccuracyCurve]
 """`Psychometric.curve`, with or without lapses."""
 _BESIDE = np.array([-0.01, 0.01])  # log coherences, between which a curve's steepness is measured
 _NEAR_CEILING = 0.93  # accuracy at the highest coherence
-_TOLERANCE = 0.01  # nats; the valleys between gain, exponent and lapses are long and flat
+_TOLERANCE = 0.04  # of a tie; the valleys between gain, exponent and lapses are long and flat
 _STIFFNESS = 3.0  # the curve is held to within its own error, divided by this
 _LOOSEST = 0.3  # probits; an error larger than this counts as this
 
@@ -116,7 +117,7 @@ def _interval(person: _Person, curve: Curve, shown: Array, threshold: float) -> 
         held = WithPenalty(surface, through)
         z = np.inf
         for start in [inside[-1], *other_starts]:
-            end = climb(held, start, _TOLERANCE)
+            end = climb(held, start, _TOLERANCE * objective.tie)
             # Going the rest of the way would cost about as much again as the penalty does.
             z = min(z, z_of(top.value, end.value + through.value(end.position)))
             if z < Z_95:
@@ -136,10 +137,10 @@ def _interval(person: _Person, curve: Curve, shown: Array, threshold: float) -> 
 
 def _people(coarse: Objective, position: Array, subjects: Subjects | None) -> Iterator[_Person]:
     if not subjects:
-        top = climb(coarse, position, 1e-3) if len(position) else coarse.point(position)
+        top = top_near(coarse, position)
         yield _Person(coarse, coarse, top, lambda _: 0.0)
         return
-    for number, subject in enumerate(subjects.each):
+    for number, subject in enumerate(subjects.members):
         further_error = partial(subjects.further_error, number)
         yield _Person(subject.objective, *subjects.surface(number), further_error)
 
@@ -183,5 +184,11 @@ def _columns(
         row["beyond"] = "above" if threshold else "below"
     if len(person.top.position):  # with every value fixed, there is no interval
         curve = partial(searched.curve, with_lapses=with_lapses)
-        row["ci_low"], row["ci_high"] = _interval(person, curve, searched.coherences, threshold)
+        # The interval is traced at the coarse accuracy, whose own threshold is a little apart.
+        traced = curve(person.objective.space.values(person.top.position)).threshold()
+        centre = traced if 0 < traced < np.inf and not row["beyond"] else threshold
+        ends = np.array(_interval(person, curve, searched.coherences, centre))
+        row["ci_low"], row["ci_high"] = (
+            ends if row["beyond"] else ends * threshold / centre
+        ).tolist()
     return row

@@ -9,10 +9,9 @@ import numpy as np
 
 from likelihoods.parameter import Parameter, from_scale
 from motionsim.circular import Array
-from observers.fitting.climb import climb
 from observers.fitting.objective import Objective
 from observers.fitting.precision import overall_precision
-from observers.fitting.profiles import Z_95, End, Profiles, z_of
+from observers.fitting.profiles import Z_95, End, Profiles, top_near, z_of
 from observers.fitting.record import Fit, FittedValue
 from observers.fitting.subjects import Subjects
 from observers.fitting.surface import Point
@@ -56,7 +55,7 @@ def with_errors(
     space = coarse.space
     if not len(position):
         return replace(fit, thresholds=thresholds(coarse, finer, position, None))
-    top = climb(coarse, position, 1e-3)  # at a coarse accuracy it lies a little to one side
+    top = top_near(coarse, position)
     rivals = _rivals(coarse, top, ends)
     subjects = None
     if coarse.model.design.table["subject"].nunique() > 1:
@@ -81,13 +80,14 @@ def with_errors(
 
 def _rivals(objective: Objective, top: Point, ends: list[Point]) -> list[Array]:
     """The optima that fit too well to be outside an interval, each once."""
-    optima = {round(point.value, 2): point for point in ends + with_noises_swapped(objective, top)}
+    candidates = ends + with_noises_swapped(objective, top)
+    optima = {point.position.round(1).tobytes(): point for point in candidates}
     good = (point for point in optima.values() if z_of(top.value, point.value) < Z_95)
     return [with_states_in_order(objective, point).position for point in good]
 
 
 def _rescaling(coarse: Objective, finer: Objective, top: Point, position: Array) -> Rescale:
-    if finer.disagreement(coarse, position) < finer.ripple:
+    if finer.disagreement(coarse, position) < finer.tie:
         return lambda end: 1.0
     height = finer.value(position)
 
@@ -122,7 +122,7 @@ def _spans(
         # A group of one says nothing of how people differ.
         alone = subjects.counts[at] == 1
         yield at, _Span(np.inf, np.inf) if alone else whole(at)._replace(between_subjects=error)
-    for number, subject in enumerate(subjects.each):
+    for number, subject in enumerate(subjects.members):
         coordinates = subject.coordinates
         if subjects.is_shared[coordinates].all():
             continue

@@ -127,7 +127,7 @@ class Chain:
         codes, rank = np.unique(block * size + used, return_inverse=True)
         first_rank = np.searchsorted(codes, np.arange(len(self.block_starts)) * size)
         self._slots = (rank.reshape(used.shape) - first_rank[block]).astype(np.int32)
-        self._row_of_nudge = {nudge: at for at, nudge in enumerate(entries)}
+        self._row_of_nudge = {nudge: at for at, nudge in enumerate([*entries, P_ENTER, P_LEAVE])}
         slot = np.arange(len(codes)) - first_rank[codes // size]
         self.entries = np.zeros((slot.max() + 1, len(self.block_starts)), int)
         """The entry in each slot of each block. A slot that a block does not use has no slope."""
@@ -145,7 +145,7 @@ class Chain:
         """Each trial's probability, and its slopes as (slot, trial)."""
         nudges = tuple(slopes)
         if nudges not in self._chosen:
-            rows = [*(self._row_of_nudge[nudge] for nudge in nudges), -2, -1]
+            rows = [self._row_of_nudge[nudge] for nudge in (*nudges, P_ENTER, P_LEAVE)]
             self._chosen[nudges] = np.ascontiguousarray(self._slots[rows].T)
         stacked = np.empty((len(slopes), *chances.shape))
         for at, slope in enumerate(slopes.values()):

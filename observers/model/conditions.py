@@ -20,6 +20,7 @@ from observers.trials.order import in_order
 
 SEPARATOR = " & "
 """Joins the levels of several columns in the name of a condition."""
+_LARGEST_FACTOR = 2**30
 Level = tuple[Any, ...]
 """A value of each of some columns."""
 
@@ -28,9 +29,10 @@ def distinct(*columns: Array) -> tuple[Array, Array]:
     """The first place of each distinct row, in sorted order, and each row's rank."""
     code = np.zeros(len(columns[0]), np.int64)
     for column in columns:
-        if column.dtype.kind == "f":
+        # Ranks keep both factors small enough that their product cannot overflow.
+        if column.dtype.kind == "f" or column.max() > _LARGEST_FACTOR:
             column = np.unique(column, return_inverse=True)[1]
-        if code.max() > 2**32:  # the next product might overflow
+        if code.max() > _LARGEST_FACTOR:
             code = np.unique(code, return_inverse=True)[1]
         code = code * (column.max() + 1) + column
     return np.unique(code, return_index=True, return_inverse=True)[1:]

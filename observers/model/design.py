@@ -136,7 +136,7 @@ class Design:
         self._stimuli, self._stimulus = stimuli_of(table, splits.settings)
         self._viewers, self._viewer = levels_of(table, splits.viewer)
         self._angles = self._in_bins(responses)
-        self._earlier = table["trial"].to_numpy().clip(max=2**30)
+        self._earlier = table["trial"].to_numpy()
         self._shown = table[[name for name in table if name.startswith(SHOWN)]].to_numpy(complex)
 
         single = splits.columns.keys() - {*splits.by_stimulus, KAPPA_PRIOR.name}
@@ -154,18 +154,19 @@ class Design:
     def entry_of_row(self, parameter: str) -> Array:
         return self._entries[parameter]
 
-    def _in_bins(self, responses: bool) -> Array:
-        """(angle, row): the prior's mean, the direction, the previous direction and estimate,
-        the response, and any options."""
+    def _in_bins(self, responses: bool) -> dict[str, Array]:
+        """Every column of angles that a probability can depend on."""
         table, scale = self.table, BINS / self.viewpoint.period
-        columns = ["direction", PREVIOUS_DIRECTION, PREVIOUS_ESTIMATE, "estimate"]
-        columns += filter(is_option, table)
-        bins = np.round(scale * np.array([table[name] for name in columns], float), 6)
-        if not self.structure.response.resolves_fractions:
-            bins = np.rint(bins)
+        angles = {"prior_mean": nearest_bin(scale * table["prior_mean"]).astype(float)}
+        columns = "direction", PREVIOUS_DIRECTION, PREVIOUS_ESTIMATE, "estimate"
+        for name in [*columns, *filter(is_option, table)]:
+            bins = np.round(scale * table[name].to_numpy(float), 6)
+            angles[name] = (
+                bins if self.structure.response.resolves_fractions else bins.round()
+            ) % BINS
         if not responses:
-            bins[columns.index("estimate")] = 0
-        return np.vstack([nearest_bin(scale * table["prior_mean"]), bins % BINS])
+            angles["estimate"] = np.zeros(len(table))
+        return angles
 
     @property
     def _reads_dots(self) -> bool:
@@ -178,7 +179,7 @@ class Design:
             differences.append(self._entries[KAPPA_PRIOR.name][rows])
         if self.structure.at("strength"):
             differences.append(self._earlier[rows])
-        differences += list(self._angles[:, rows])
+        differences += [bins[rows] for bins in self._angles.values()]
         if self._reads_dots:
             differences.append(rows)
         first, case = distinct(*differences)
@@ -204,18 +205,19 @@ class Design:
         )
 
         places, prior = self._places(rows, stimuli, viewer)
-        mean, direction, before, answered, response, *options = self._angles[:, rows]
+        angles = {name: bins[rows] for name, bins in self._angles.items()}
+        options = [bins for name, bins in angles.items() if is_option(name)]
         situation = Situation(
-            self.viewpoint.period,
-            direction,
-            mean,
-            before,
-            answered,
-            np.reshape(options, (-1, len(rows))),
+            period=self.viewpoint.period,
+            direction=angles["direction"],
+            prior_mean=angles["prior_mean"],
+            previous_direction=angles[PREVIOUS_DIRECTION],
+            previous_estimate=angles[PREVIOUS_ESTIMATE],
+            options=np.reshape(options, (-1, len(rows))),
         )
         return Part(
             situation,
-            structure.response.observed(situation, response),
+            structure.response.observed(situation, angles["estimate"]),
             stimuli,
             np.array(list(counts.values())) / sum(counts.values()),
             blend,

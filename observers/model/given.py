@@ -10,7 +10,7 @@ from motionsim._support.errors import InputError
 from motionsim._support.settings import as_text
 from motionsim.circular import Array
 from motionsim.tables.cells import level_label
-from observers.model import beliefs
+from observers.model import stored_beliefs
 from observers.model.conditions import key_of_value, levels_of, rows_by_group
 from observers.model.values import Place, by_place, check_value
 from observers.pipeline.structure import Structure
@@ -89,7 +89,7 @@ def from_table(structure: Structure, rows: pd.DataFrame) -> Given:
     per = zip(rows["parameter"], rows["per"], strict=True) if "per" in rows else ()
     return _from_pairs(structure, pairs)._replace(
         per={name: columns or "none" for name, columns in per},
-        beliefs=next(iter(stated(beliefs.COLUMN)), ""),
+        beliefs=next(iter(stated(stored_beliefs.COLUMN)), ""),
     )
 
 

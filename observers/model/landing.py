@@ -1,6 +1,7 @@
 """The chance that one read-out's percept, after any motor noise, lands on an arc."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,12 +10,24 @@ from motionsim.circular import BINS, Array
 from observers.model.percepts import Rows
 from observers.model.stage import Stage
 from observers.pipeline.arcs import Arcs, place_arcs
-from observers.pipeline.modifiers import Values
 from observers.pipeline.responses import Response, Spread
 from observers.pipeline.slopes import Sloped, Slopes
 
 AT_LOW, AT_HIGH = "density at low", "density at high"
-"""If an arc's ends have slopes, the densities there travel among the slopes under these keys."""
+"""A density at an arc's end is the slope of its chance for a move of that end. So it travels among
+the slopes, under these keys, and is weighed and summed as they are."""
+
+
+class Target(NamedTuple):
+    """The arcs that percepts may land on."""
+
+    low: Array
+    high: Array
+    """Their ends in bins, as (outcome, case)."""
+    moving: bool
+    """Whether the ends have slopes, so that the densities there are needed."""
+    lapse: float
+    """The least lapse rate. Motor noise is cut off where it is negligible beside that."""
 
 
 class Landing:
@@ -44,21 +57,17 @@ class Landing:
         self._last = low, high, arcs, spread
         return arcs, spread
 
-    def chance(
-        self, values: Mapping[str, Sloped], low: Array, high: Array, moving: bool, lapse: float
-    ) -> Sloped:
-        """As (outcome, case). If the arcs are `moving`, the densities at their ends come too."""
-        arcs, spread = self._arcs(low, high, moving)
-        flats = []
-
-        def masses(values: Values) -> Array:
-            flats.append(spread(self.percepts(values), values, lapse))
-            return arcs.masses(flats[-1])
-
-        parameters = [*self.percepts.parameters, *self._response.parameters]
-        chance = Stage(parameters, masses, remembers=False).with_slopes(values)
-        if moving:
-            chance.slopes |= self._densities(flats[0], arcs)
+    def chance(self, values: Mapping[str, Sloped], target: Target) -> Sloped:
+        """The chance of landing on each arc, as (outcome, case)."""
+        arcs, spread = self._arcs(target.low, target.high, target.moving)
+        spread_out = Stage(
+            [*self.percepts.parameters, *self._response.parameters],
+            lambda plain: spread(self.percepts(plain), plain, target.lapse),
+            remembers=False,
+        ).with_slopes(values)
+        chance = spread_out.map(arcs.masses)
+        if target.moving:
+            chance.slopes |= self._densities(spread_out.value, arcs)
         if (weights := self.layout.weights(values)) is None:
             return chance[0]
         return (chance * weights[:, None]).map(lambda array: array.sum(axis=0))

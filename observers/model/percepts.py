@@ -51,9 +51,8 @@ class Percepts:
             ring_spacing=accuracy.ring_spacing,
             replicate=accuracy.replicate,
         )
-        of_evidence = [*structure.evidence_parameters, *structure.parameters_at("evidence")]
-        self.curves = Stage(of_evidence, self._curves)
-        self.kappa_evidence = Stage(of_evidence, self._kappa_evidence)
+        self.curves = Stage(structure.of_senses, self._curves)
+        self.kappa_evidence = Stage(structure.of_senses, self._kappa_evidence)
         self.strengths = Strengths(structure, part, accuracy.few_strengths)
         self._lookups: dict[Layout, Lookup] = {}
         # The rule's weights are alike in all cases that pair one stimulus with one moment.
@@ -76,13 +75,20 @@ class Percepts:
         """The concentration of the likelihood's peak, for each of the part's `stimuli`."""
         if not self._accuracy.tables:
             return self.curves(values).kappas()
-        rows = self.rows(likelihood_peak, with_direction=False)
+        rows = self.errors()
         kappas = np.zeros(len(self._part.stimuli))
         kappas[rows.layout.stimuli] = concentration(rows.masses(values))
         return kappas
 
-    def rows(self, read_out: ReadOut, with_direction: bool = True) -> Rows:
-        """Without `with_direction`, every case's motion is taken to be at 0°."""
+    def rows(self, read_out: ReadOut) -> Rows:
+        """The percepts that the rule gets from one read-out."""
+        return self._read(read_out, with_direction=True)
+
+    def errors(self) -> Rows:
+        """Where the likelihood peaks if each case's motion is at 0°, which is its error."""
+        return self._read(likelihood_peak, with_direction=False)
+
+    def _read(self, read_out: ReadOut, with_direction: bool) -> Rows:
         parameters = []
         if read_out.uses_evidence:
             parameters += self.curves.parameters
@@ -121,7 +127,9 @@ class Percepts:
         stimulus = strength = Alternatives(np.zeros((1, len(part)), int))
         directions = []
         if read_out.uses_evidence:
-            stimulus = Alternatives(*(array[:, part.stimulus] for array in part.blend[1:]))
+            stimulus = Alternatives(
+                part.blend.index[:, part.stimulus], part.blend.weights[:, part.stimulus]
+            )
             if part.shown is not None:  # every case is then a stimulus of its own
                 stimulus = Alternatives(np.arange(len(part))[None])
             directions.append(

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,9 +10,9 @@ from likelihoods.evidence import Evidence
 from motionsim.circular import Array, difference
 from observers.model.accuracy import Accuracy
 from observers.model.design import Part, Viewpoint
-from observers.model.landing import AT_HIGH, AT_LOW, FineLanding, Landing
+from observers.model.landing import AT_HIGH, AT_LOW, FineLanding, Landing, Target
 from observers.model.percepts import Percepts
-from observers.pipeline.modifiers import Modifier
+from observers.pipeline.modifiers import LATE_SLOTS, OF_PRIOR, Modifier
 from observers.pipeline.reports import Chance
 from observers.pipeline.responses import LAPSE, Outcomes, Situation
 from observers.pipeline.slopes import Sloped, joined
@@ -25,12 +25,16 @@ _NEAR_AN_EDGE = 30  # bins; further from its options' edges, a choice does not f
 SlopedValues = Mapping[str, Sloped]
 
 
-class _Path(NamedTuple):
-    """One term of a read-out's chance."""
+class _Reading(NamedTuple):
+    """One term of a read-out's chance. Only fine choices have more than one."""
 
     landing: Landing
     factor: Array | None = None
     """For each case, if it is not 1."""
+
+    def chance(self, values: SlopedValues, target: Target) -> Sloped:
+        chance = self.landing.chance(values, target)
+        return chance if self.factor is None else chance * self.factor
 
 
 class PartModel:
@@ -43,7 +47,7 @@ class PartModel:
         self.percepts = Percepts(viewpoint, part, evidence, accuracy)
         stretches = any(modifier.stretches for modifier in self.structure.modifiers)
         self._smooth = accuracy.smooth_arcs and stretches
-        self.paths = {read: self._paths(read) for read in self.structure.rule.read_outs}
+        self.readings = {read: self._readings(read) for read in self.structure.rule.read_outs}
 
     def edge_distances(self) -> Array:
         """For choices: the bins from each case's direction to the nearest edge between options."""
@@ -56,63 +60,76 @@ class PartModel:
         structure = self.structure
         if not structure.response.resolves_fractions or not read_out.follows_peak:
             return False
-        plain = not structure.at("evidence") and self.part.shown is None
+        # A step that reshapes percepts leaves them with no formula between the bins.
+        keeps_shape = ("coherence", *OF_PRIOR, *LATE_SLOTS)
+        plain = all(m.slot in keeps_shape for m in structure.modifiers) and self.part.shown is None
         return plain and structure.source.is_continuous
 
-    def _paths(self, read_out: ReadOut) -> list[_Path]:
+    def _readings(self, read_out: ReadOut) -> list[_Reading]:
         response, rows = self.structure.response, self.percepts.rows
-        binned = _Path(Landing(rows(read_out), response))
+        binned = _Reading(Landing(rows(read_out), response))
         if not self.is_finely_resolved(read_out):
             return [binned]
         near = np.where(self.edge_distances() < _NEAR_AN_EDGE, 1.0, 0.0)
         if not near.any():
             return [binned]
-        errors = rows(likelihood_peak, with_direction=False)
-        fine = _Path(FineLanding(errors, response, self.part.situation.direction), near)
+        errors = self.percepts.errors()
+        fine = _Reading(FineLanding(errors, response, self.part.situation.direction), near)
         if read_out is likelihood_peak:
             return [fine] if near.all() else [binned._replace(factor=1 - near), fine]
         # Bins blur a posterior's mode or mean as they blur the peak. It matters only for narrow
         # evidence, when the three nearly coincide. So add what the peak loses by them.
-        return [binned, fine, _Path(Landing(rows(likelihood_peak), response), -near)]
+        return [binned, fine, _Reading(Landing(rows(likelihood_peak), response), -near)]
 
     def in_each_state(self, values: SlopedValues) -> list[SlopedValues]:
         return [values, second_state(values)] if self.structure.at("states") else [values]
 
-    def _landed(self, states: list[SlopedValues], low: Sloped, high: Sloped) -> Sloped:
-        """The chance that the rule's percept lands on each arc, as (state, outcome, case)."""
-        lapse = min(values[LAPSE.name].value for values in states)
-        ends, stretch = (low.value, high.value), None
-        if self._smooth:
-            # An arc that is one bin wide interpolates the density at its centre.
-            centre, width = (low.value + high.value) / 2, high.value - low.value
-            unstretched = np.where(width < _NARROW, 1.0, width)
-            ends, stretch = (
-                (centre - unstretched / 2, centre + unstretched / 2),
-                width / unstretched,
-            )
-        arcs = *ends, bool(low.slopes or high.slopes), lapse
+    def _mixed(self, states: list[SlopedValues], target: Target) -> Sloped:
+        """The chance that the rule's percept lands on each arc, as (state, outcome, case).
+
+        Each read-out lands on its own, and the rule then mixes their chances.
+        """
         by_read_out: dict[ReadOut, Sloped] = {}
         by_state = []
         for values in states:
-            for read_out, paths in self.paths.items():
+            for read_out, readings in self.readings.items():
                 # States differ only in their prior's strength, which most read-outs ignore.
                 if read_out not in by_read_out or read_out.uses_prior == "shape":
-                    by_read_out[read_out] = _sum_of(paths, values, *arcs)
-            if len(by_read_out) == 1:
-                (total,) = by_read_out.values()
-            else:
+                    by_read_out[read_out] = _total(
+                        [each.chance(values, target) for each in readings]
+                    )
+            weighted = list(by_read_out.values())
+            if len(weighted) > 1:
                 mixture = self.percepts.mixture(values)
-                first, *others = (mixture[read] * by_read_out[read] for read in mixture)
-                total = sum(others, first)
-            by_state.append(total[None])
-        chance = joined(by_state, axis=0)
-        at_low, at_high = chance.slopes.pop(AT_LOW, 0.0), chance.slopes.pop(AT_HIGH, 0.0)
-        if stretch is not None:
-            rise, is_narrow = stretch * (at_high - at_low) / 2, width < _NARROW
-            at_low = np.where(is_narrow, chance.value - rise, at_low)
-            at_high = np.where(is_narrow, chance.value + rise, at_high)
-            chance *= stretch
+                weighted = [mixture[read_out] * by_read_out[read_out] for read_out in mixture]
+            by_state.append(_total(weighted)[None])
+        return joined(by_state, axis=0)
+
+    def _smoothly_mixed(self, states: list[SlopedValues], target: Target) -> Sloped:
+        """The same, if the density is a line across a narrow arc and not flat within each bin.
+
+        The chance is then the arc's width times that of a one-bin arc with the same centre.
+        """
+        centre, width = (target.low + target.high) / 2, target.high - target.low
+        is_narrow = width < _NARROW
+        half = np.where(is_narrow, 0.5, width / 2)
+        unit = self._mixed(states, target._replace(low=centre - half, high=centre + half))
+        chance = unit * (width / (2 * half))
+        if target.moving:
+            rise = (chance.slopes[AT_HIGH] - chance.slopes[AT_LOW]) / 2
+            chance.slopes[AT_LOW] = np.where(is_narrow, unit.value - rise, unit.slopes[AT_LOW])
+            chance.slopes[AT_HIGH] = np.where(is_narrow, unit.value + rise, unit.slopes[AT_HIGH])
+        return chance
+
+    def _landed(self, states: list[SlopedValues], low: Sloped, high: Sloped) -> Sloped:
+        """The `Chance` of a report between two ends, before any report modifier."""
+        lapse = min(values[LAPSE.name].value for values in states)
+        target = Target(low.value, high.value, bool(low.slopes or high.slopes), lapse)
+        chance = (self._smoothly_mixed if self._smooth else self._mixed)(states, target)
+        if not target.moving:
+            return chance
         # Moving an end of the arc gains or loses the density there.
+        at_low, at_high = chance.slopes.pop(AT_LOW), chance.slopes.pop(AT_HIGH)
         return chance + Sloped(0.0, high.slopes) * at_high + Sloped(0.0, low.slopes) * -at_low
 
     def chances(self, values: SlopedValues, outcomes: Outcomes) -> Sloped:
@@ -139,9 +156,5 @@ def _modified(
     return modifier(values, chance, low, high, situation)
 
 
-def _sum_of(paths: list[_Path], values: SlopedValues, *arcs: Any) -> Sloped:
-    chances = []
-    for landing, factor in paths:
-        chance = landing.chance(values, *arcs)
-        chances.append(chance if factor is None else chance * factor)
-    return sum(chances[1:], chances[0])
+def _total(terms: list[Sloped]) -> Sloped:
+    return sum(terms[1:], terms[0])

@@ -13,6 +13,7 @@ from motionsim.tables.cells import level_label
 from observers.model.conditions import SEPARATOR, Conditions, key_of_value
 from observers.model.design import Design
 
+_TOO_BROAD = 0.6  # a typical prior's strength, as a share of that of the directions shown
 Setting = TypeVar("Setting")
 Place = tuple[str, str | None]
 """A parameter's name, and one of its conditions or None for all."""
@@ -109,10 +110,11 @@ def _typical(parameter: Parameter, design: Design) -> Array:
         return np.bincount(condition, numbers) / np.bincount(condition)
 
     if parameter.name in ("kappa_evidence", "sensitivity") and table["coherence"].dtype.kind == "f":
+        # About 2 at 6% coherence, 7 at 12% and 24 at 24%, and never above 60.
         kappas = np.minimum(2 * (means(table["coherence"]) / 0.06) ** 1.8, 60)
         return kappas if parameter.name == "kappa_evidence" else np.sqrt(kappas)
     if parameter.name == "kappa_prior":
         scale = BINS / design.viewpoint.period
         direction, mean = (nearest_bin(scale * table[name]) for name in ("direction", "prior_mean"))
-        return 0.6 * kappa_from_resultant(means(np.cos(np.radians(direction - mean))))
+        return _TOO_BROAD * kappa_from_resultant(means(np.cos(np.radians(direction - mean))))
     return np.full(place.stop - place.start, parameter.middle)

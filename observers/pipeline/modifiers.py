@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, get_args
+from functools import partial
+from typing import Any
 
 from likelihoods import Parameter
 from likelihoods.evidence import SOURCES
@@ -10,9 +11,13 @@ from motionsim._support.errors import InputError, check_word
 from observers.pipeline.responses import Response
 from observers.trials import Trials
 
-Slot = Literal["coherence", "evidence", "shape", "strength", "direction", "report", "states"]
-"""Where in the pipeline a modifier acts."""
-SLOTS = get_args(Slot)
+# The slots, where modifiers act. Their order is that of the words in an observer's name.
+OF_SENSES = ("coherence", "evidence")
+OF_PRIOR = ("shape", "strength")
+OF_REPORT = ("direction", "report")
+SLOTS = (*OF_SENSES, *OF_PRIOR, *OF_REPORT, "states")
+LATE_SLOTS = (*OF_REPORT, "states")
+"""Their modifiers only add to an observer, whose own optimum is then a good guide to the search."""
 Values = Mapping[str, Any]
 """Parameters' values, by name."""
 
@@ -20,7 +25,7 @@ Values = Mapping[str, Any]
 @dataclass(frozen=True)
 class Modifier:
     name: str
-    slot: Slot
+    slot: str
     apply: Callable[..., Any]
     """Called with what its slot provides, and then with its parameters' values in order."""
     parameters: tuple[Parameter, ...]
@@ -42,7 +47,12 @@ class Modifier:
     """What it needs that these trials lack, in words."""
     forms: Mapping[type[Response], "Modifier"] = field(default_factory=dict)
     """The form that it takes on a kind of response, where that differs."""
-    built_in: bool = True
+
+    @property
+    def built_in(self) -> bool:
+        """Whether it is ours. Its own function decides, which we may have wrapped."""
+        function = self.apply.args[0] if isinstance(self.apply, partial) else self.apply
+        return function.__module__.startswith(f"{__package__}.")
 
     def __call__(self, values: Values, *given: Any) -> Any:
         return self.apply(*given, *(values[parameter.name] for parameter in self.parameters))

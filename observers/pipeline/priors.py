@@ -86,7 +86,6 @@ def prior_modifier(
             turn=1 if rotates else 360,
             mirrors=mirrors,
             needs=needs_prior if needs_learnt_prior else needs_directions,
-            built_in=function.__module__ == __name__,
         )
         add_modifier(modifier)
         return function

@@ -168,7 +168,6 @@ def report_modifier(
             effort=0.3,
             uses_previous=True,  # no probe can show that it never does
             needs=needs,
-            built_in=False,
         )
         add_modifier(modifier)
         return function

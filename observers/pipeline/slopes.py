@@ -2,7 +2,7 @@
 
 A fit nudges every free parameter a little. A slope here is the change that one such nudge makes.
 Arithmetic passes slopes on by the chain rule, and `differenced` passes them through any other
-function by calling it again. So nobody writes a derivative.
+function by calling it again. So no piece of an observer needs a derivative.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Sequence

@@ -11,10 +11,13 @@ from likelihoods.evidence import SOURCES, Source
 from likelihoods.formulas import KAPPA_EVIDENCE, SENSITIVITY, VON_MISES, FormulaEvidence
 from motionsim._support.errors import InputError, unknown
 from observers.pipeline.modifiers import (
+    LATE_SLOTS,
     MODIFIERS,
+    OF_PRIOR,
+    OF_REPORT,
+    OF_SENSES,
     SLOTS,
     Modifier,
-    Slot,
     Values,
     needs_directions,
     needs_prior,
@@ -26,7 +29,6 @@ from observers.rules import RULES, Rule
 from observers.trials import Trials
 from observers.trials.table import ONE_LEVEL
 
-_LATE_SLOTS = ("direction", "report", "states")
 _FULLY_NESTED = 2  # modifiers up to which every simpler observer is fitted first
 _FINER = {  # down to a standard deviation of 0.06°
     KAPPA_EVIDENCE: replace(KAPPA_EVIDENCE, bounds=(0, 1e6)),
@@ -59,7 +61,7 @@ class Structure:
         modifiers = tuple(sorted(named, key=lambda modifier: SLOTS.index(modifier.slot)))
         try:
             structure = cls(RULES[first], _source(of_sources.keys() & words), modifiers)
-            for problem in structure._problems():
+            if problem := next(structure._problems(), None):
                 raise InputError(problem)
         except InputError as error:
             raise InputError(f'"{name}" is not meaningful: {error}.') from None
@@ -90,10 +92,10 @@ class Structure:
         words = [self.rule.name, self.source.name, *(modifier.name for modifier in self.modifiers)]
         return "+".join(word for word in words if word != VON_MISES)
 
-    def at(self, slot: Slot) -> list[Modifier]:
+    def at(self, slot: str) -> list[Modifier]:
         return [modifier for modifier in self.modifiers if modifier.slot == slot]
 
-    def parameters_at(self, *slots: Slot) -> list[Parameter]:
+    def parameters_at(self, *slots: str) -> list[Parameter]:
         return [p for slot in slots for modifier in self.at(slot) for p in modifier.parameters]
 
     @property
@@ -109,6 +111,11 @@ class Structure:
         if self.response.resolves_fractions:  # a choice can be far finer than a bin
             return [_FINER.get(p, p) for p in self.source.parameters]
         return list(self.source.parameters)
+
+    @property
+    def of_senses(self) -> list[Parameter]:
+        """All that the likelihood curves depend on."""
+        return list(dict.fromkeys([*self.evidence_parameters, *self.parameters_at(*OF_SENSES)]))
 
     @property
     def learns_prior(self) -> bool:
@@ -132,13 +139,12 @@ class Structure:
     def parameters(self) -> list[Parameter]:
         """All that it has, in the order of the pipeline."""
         parameters = [
-            *self.evidence_parameters,
-            *self.parameters_at("evidence"),
+            *self.of_senses,
             KAPPA_PRIOR_OF_STATES if self.at("states") else KAPPA_PRIOR,
-            *self.parameters_at("shape", "strength"),
+            *self.parameters_at(*OF_PRIOR),
             *self.rule.parameters,
             *self.response.parameters,
-            *self.parameters_at("direction", "report"),
+            *self.parameters_at(*OF_REPORT),
             LAPSE,
             *self.parameters_at("states"),
         ]
@@ -149,7 +155,7 @@ class Structure:
     @property
     def effort(self) -> float:
         """How many spread-out starts it needs, as a multiple of the usual count."""
-        late = [modifier for modifier in self.modifiers if modifier.slot in _LATE_SLOTS]
+        late = [modifier for modifier in self.modifiers if modifier.slot in LATE_SLOTS]
         effort = max((modifier.effort for modifier in late or self.modifiers), default=1)
         return effort / 2 if self.source.curves == "rings" else effort  # rings smooth the cusps
 
@@ -164,7 +170,7 @@ class Structure:
     @property
     def refines(self) -> bool:
         """Whether it only adds to the report of a simpler observer that had a whole search."""
-        return any(modifier.slot in _LATE_SLOTS for modifier in self.modifiers)
+        return any(modifier.slot in LATE_SLOTS for modifier in self.modifiers)
 
     @property
     def is_built_in(self) -> bool:
@@ -182,7 +188,7 @@ class Structure:
         Long names drop only their last word, so that the count grows in step with the length.
         """
         optional = [modifier for modifier in self.modifiers if modifier.neutral is not None]
-        if len(optional) > _FULLY_NESTED or (optional and optional[-1].slot in _LATE_SLOTS):
+        if len(optional) > _FULLY_NESTED or (optional and optional[-1].slot in LATE_SLOTS):
             return [self._without(optional[-1])]
         nested = [self._without(modifier) for modifier in optional]
         simpler = [(replace(self, source=SOURCES[n]), v) for n, v in self.source.nests.items()]
@@ -206,7 +212,7 @@ class Structure:
 
     def suited_to(self, trials: Trials) -> "Structure":
         """The form that it takes on these trials, or an error if they lack what it needs."""
-        for lack in filter(None, self._needs(trials)):
+        if lack := next(filter(None, self._needs(trials)), None):
             raise InputError(f"{self.name} needs {lack}.")
         response = response_of(trials)
         forms = (modifier.forms.get(type(response), modifier) for modifier in self.modifiers)

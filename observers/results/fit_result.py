@@ -20,10 +20,10 @@ from observers.fitting.folds import assign_folds
 from observers.fitting.options import FitOptions
 from observers.fitting.record import Fit
 from observers.fitting.thresholds import COLUMNS as THRESHOLD_COLUMNS
-from observers.model.beliefs import COLUMN as EXPECTS
 from observers.model.beliefs import Beliefs
 from observers.model.conditions import levels_of
 from observers.model.given import NOISE_UNIT, POOLED
+from observers.model.stored_beliefs import COLUMN as EXPECTS
 from observers.observer import DEFAULT_STIMULUS, Applied, Observer
 from observers.results.accuracy import accuracy
 from observers.results.checks import Checker

@@ -25,7 +25,8 @@ from observers.fitting.plan import Plan, execute
 from observers.observer import Observer, Observers, as_observers
 from observers.results.causes import causes
 from observers.results.fit_result import stimulus_notes, units_of
-from observers.studies.fits import add_fits, check_request, prepared, showing, split_options
+from observers.studies.fits import add_fits, prepared, showing, split_options
+from observers.studies.requests import check_request
 from observers.studies.sweep_result import Sweep
 from observers.trials import Trials
 

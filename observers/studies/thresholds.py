@@ -9,7 +9,7 @@ import pandas as pd
 from likelihoods import Bank, BankOptions
 from likelihoods.thresholds import USUAL_COHERENCES
 from motionsim import InputError
-from observers.model import beliefs
+from observers.model import stored_beliefs
 from observers.model.given import rows_of_observer
 from observers.model.psychometric import Psychometric
 from observers.observer import Observer
@@ -32,8 +32,8 @@ def _left_and_right(subject: str, coherences: Sequence[float]) -> Trials:
 
 def _expected_coherences(rows: pd.DataFrame) -> list[float]:
     """Those that a fit was made with, if it kept them."""
-    texts = [text for text in rows.get(beliefs.COLUMN, ()) if isinstance(text, str) and text]
-    return beliefs.coherences_in(texts[0]) if texts else []
+    texts = [text for text in rows.get(stored_beliefs.COLUMN, ()) if isinstance(text, str) and text]
+    return stored_beliefs.coherences_in(texts[0]) if texts else []
 
 
 def predict_thresholds(

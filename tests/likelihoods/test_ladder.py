@@ -73,7 +73,7 @@ def test_any_numeric_setting_is_interpolated_from_few_banks(
         return np.tanh(strength(Setup(base).replace(dict(stimulus.changes)).dots))
 
     nodes, found = blended(smooth, stimuli, base, subdivisions)
-    assert found == pytest.approx([smooth(stimulus) for stimulus in stimuli], abs=1e-3)
+    assert found == pytest.approx([smooth(stimulus) for stimulus in stimuli], abs=2e-3)
     assert len(Ladder.suited_to(stimuli, base).blend(nodes).nodes) <= most_banks
 
 

@@ -103,7 +103,7 @@ def test_a_fit_is_one_fixed_observer(name, responses, stimuli, tmp_path):
 
 def test_the_number_of_jobs_changes_nothing():
     files = [file_of(name, "choices", "durations", seed) for seed, name in enumerate("ab")]
-    trials, names = read_trials(files), "sensory+population,bayes-mean+vector"
+    trials, names = read_trials(files), "sensory+population,switching+vector"
     one, two = (fit(names, trials, folds=2, **QUICK | {"jobs": jobs}) for jobs in (1, 2))
     for subject in "ab":
         for first, second in zip(of_subject(one, subject), of_subject(two, subject), strict=True):

@@ -247,3 +247,14 @@ def test_a_parameter_with_a_narrow_range_has_enough_nodes_in_a_table():
     result = fit(observer, trials, starts=1, jobs=1)
     assert result.table["log_likelihood"][0] > observer.log_likelihood(trials, values) - 1
     assert result.parameters.set_index("parameter")["ci_low"]["tilt"] > 0
+
+
+def test_an_interval_takes_in_a_distant_optimum_that_fits_exactly_as_well():
+    @report_modifier("forked", [Parameter("by", (-30, 30), (-90, 90), small=10)])
+    def forked(chance, low, high, situation, by):
+        return (chance(low - by, high - by) + chance(low + by, high + by)) / 2
+
+    observer, held = Observer("sensory+forked"), SHARED | {"kappa_evidence": 100}
+    trials = observer.simulate(small_design(300), held | {"by": 25})
+    by = fit(observer, trials, fixed=held, starts=12, jobs=1).parameters.query("not fixed").iloc[0]
+    assert by["ci_low"] < -20 and by["ci_high"] > 20 and np.isinf(by["se"])
