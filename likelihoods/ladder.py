@@ -22,6 +22,7 @@ COHERENCE = "coherence"
 MOST_LEVELS = 16
 """A setting with more values than this is interpolated."""
 _WHOLE_NUMBERS = ("dots.count", "dots.frames", "dots.lifetime", "dots.sets")
+_CLOSER = 1, 2, 4, 8, 16  # parts into which the gaps may be split, until a span covers two
 _NEGLIGIBLE = 1e-7  # a weight this small means that the value lies on another rung
 
 
@@ -195,9 +196,9 @@ def _is_possible(key: str, value: float, dots: DotField | None) -> bool:
 
 @lru_cache(256)
 def _rungs(key: str, scale: Scale, span: tuple[float, float], dots: DotField | None) -> Array:
-    """Those that cover a span: at least the four that a cubic needs, if the dots allow them."""
+    """Those that cover a span. A short one gets closer rungs, so that none lies far outside it."""
     low, high = scale.place(np.array(span)).round(6)
-    last = max(np.ceil(high), 3)
-    first = min(np.floor(low), last - 3)
-    rungs = np.unique(_as_shown(key, scale.values(np.arange(first, last + 1)), dots))
+    split = next((parts for parts in _CLOSER if (high - low) * parts >= 2), _CLOSER[-1])
+    places = np.arange(np.floor(low * split), np.ceil(high * split) + 1) / split
+    rungs = np.unique(_as_shown(key, scale.values(places), dots))
     return np.array([rung for rung in rungs.tolist() if _is_possible(key, rung, dots)])

@@ -1,7 +1,7 @@
 """Commands on banks."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -133,20 +133,30 @@ def threshold(
         check_given(given, options)
     levels = given.coherences.tolist() if given else coherences(coherence)
     if params:
-        _thresholds_of_fit(params, observer, levels, options, given)
+        changes = {k: v for k, v in assumptions.changes().items() if not k.startswith("vary.")}
+        _thresholds_of_fit(params, observer, levels, changes, options, given)
     else:
         _threshold_of_population(noise or 0.0, noise_unit, lapse or 0.0, levels, options, given)
 
 
-def _say_threshold(threshold: float, whose: str = "") -> None:
-    where = f"{threshold:.4f}" if 0 < threshold <= 1 else "outside these coherences; try others"
-    say(f"Threshold{whose} (81.6% correct between opposite directions): {where}")
+def _say_curve(accuracy: dict[float, float], threshold: float) -> None:
+    import pandas as pd
+
+    from likelihoods.thresholds import THRESHOLD_ACCURACY
+
+    show(pd.DataFrame(accuracy.items(), columns=["coherence", "accuracy"]).round(3))
+    where = f"{threshold:.4f}"
+    if not 0 < threshold <= 1:
+        side = "below" if max(accuracy.values()) > THRESHOLD_ACCURACY else "above"
+        where = f"outside these coherences, {side} them"
+    say(f"Threshold (81.6% correct between opposite directions): {where}")
 
 
 def _thresholds_of_fit(
     params: Path,
     observer: str | None,
     levels: list[float] | None,
+    changes: dict[str, Any],
     options: "BankOptions",
     given: "MotionEnergyBank | None",
 ) -> None:
@@ -158,11 +168,12 @@ def _thresholds_of_fit(
     if not isinstance(table := read_parameters(params), pd.DataFrame):
         raise mistake(f"{params} is not a table; give the parameters.csv of a fit.")
     with working():
-        prediction = predict_thresholds(table, observer, levels, options, given)
-    show(prediction.accuracy.round(3))
-    say(f"\nStimulus: {prediction.observer.stimulus() or 'the one that was fitted'}.")
-    for subject, threshold in prediction.thresholds.itertuples(index=False):
-        _say_threshold(threshold, f" of subject {subject}")
+        predictions = predict_thresholds(table, observer, levels, changes, options, given)
+    for labels, stimulus, accuracy, threshold in predictions:
+        say("\n" + ", ".join(f"{column} {level}" for column, level in labels.items()) + ":")
+        if stimulus:
+            say(f"Stimulus: {stimulus}.")
+        _say_curve(accuracy, threshold)
 
 
 def _threshold_of_population(
@@ -184,10 +195,9 @@ def _threshold_of_population(
         bank = given or MotionEnergyBank._build(levels or USUAL_COHERENCES, options)
         unit = response_at_full_contrast(bank, options) if noise_unit is None else noise_unit
     population = Population(bank, noise, noise_unit=unit)
-    threshold_result = population.threshold(lapse)
-    table = population.summary()[["coherence", "accuracy"]]
-    show(table.assign(accuracy=(1 - lapse) * table["accuracy"] + lapse / 2).round(3))
-    say(f"\nStimulus: {bank.stimulus()}.")
+    threshold = population.threshold(lapse)
+    accuracy = population.summary().set_index("coherence")["accuracy"]
+    say(f"Stimulus: {bank.stimulus()}.")
     say(f"Noise: {noise:g} of a response of {unit:.6g}. Lapse rate: {lapse:g}.")
     say("This observer expects these coherences, equally often. For a fitted one, use --params.")
-    _say_threshold(threshold_result)
+    _say_curve(((1 - lapse) * accuracy + lapse / 2).to_dict(), threshold)

@@ -17,6 +17,8 @@ from likelihoods.vector import Clouds, ring_curves
 from motionsim import InputError
 from motionsim.circular import Array
 
+_CLEARLY = 0.25  # standard deviations, which a small bank's own error does not reach
+
 
 class Reading(NamedTuple):
     """How an observer reads the filters, and what that gives for each stimulus."""
@@ -82,10 +84,27 @@ class PopulationEvidence(BankEvidence):
             np.sqrt(variance * weights @ weights),
         )
 
+    def _check_new_stimuli(self, scene: Scene, believed: Clouds) -> None:
+        """With almost no noise, the best weights set similar channels against each other.
+
+        On a stimulus that they were not chosen for, they can then give the opposite direction.
+        """
+        whole = self._moments(scene)[0]
+        means = whole.along / whole.count[:, None]
+        as_expected = means @ (scene.shares @ means) > 0
+        is_new = (scene.shares == 0) & [stimulus.coherence > 0 for stimulus in scene.stimuli]
+        if (is_new & as_expected & (believed.mean < -_CLEARLY * believed.along)).any():
+            raise InputError(
+                "This observer's weights are tuned so finely to the stimuli that it was fitted to "
+                "that they read a new one backwards, as happens when noise is near 0. Fit it with "
+                "filters that are more precise than the person, or with --bound noise=0.02:30."
+            )
+
     def curves(self, scene: Scene, values: Mapping[str, Any]) -> Curves:
         weights, believed, actual, spread = self.read(scene, values[NOISE.name])
         if not weights.any():
             return FlatCurves(len(scene.stimuli))
+        self._check_new_stimuli(scene, believed)
         shown = None if scene.shown is None else (scene.shown @ weights, spread)
         return ring_curves(believed, scene.shares, scene.ring_spacing, actual, shown)
 

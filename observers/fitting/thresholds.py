@@ -37,10 +37,11 @@ COLUMNS = [
 Curve = Callable[..., AccuracyCurve]
 """`Psychometric.curve`, with or without lapses."""
 _BESIDE = np.array([-0.01, 0.01])  # log coherences, between which a curve's steepness is measured
+_LOOSE = 0.7  # a standard error on the search scale
 _NEAR_CEILING = 0.93  # accuracy at the highest coherence
 _TOLERANCE = 0.04  # of a tie; the valleys between gain, exponent and lapses are long and flat
 _STIFFNESS = 3.0  # the curve is held to within its own error, divided by this
-_LOOSEST = 0.3  # probits; an error larger than this counts as this
+_TIGHTEST, _LOOSEST = 1e-4, 0.3  # probits; an error outside these comes from a plateau
 
 
 class _Person(NamedTuple):
@@ -91,6 +92,19 @@ class _Through:
         return Slope(-self.miss(position) / self._slack * gradient, np.outer(gradient, gradient))
 
 
+def _other_starts(person: _Person, spread: Array, best_accuracy: float) -> list[Array]:
+    """Where else to climb from, if the data leave the evidence or the lapse rate open."""
+    space, structure = person.objective.space, person.objective.model.design.structure
+    of_evidence, starts = space.belongs_to(structure.evidence_parameters), []
+    open_lapses = best_accuracy < _NEAR_CEILING
+    if open_lapses or (np.diag(spread)[of_evidence] > _LOOSE**2).any():
+        # Evidence at ceiling or at chance has no slope to follow.
+        starts.append(np.where(of_evidence, person.surface.typical, person.top.position))
+    if open_lapses:
+        starts += map(space.position_of, structure.starts)
+    return starts
+
+
 def _interval(person: _Person, curve: Curve, shown: Array, threshold: float) -> list[float]:
     """Its ends. It reaches 0 or infinity if the threshold may lie beyond the coherences shown."""
     objective, surface, top, further_error = person
@@ -100,14 +114,13 @@ def _interval(person: _Person, curve: Curve, shown: Array, threshold: float) -> 
     # The usual error, from the slopes, gives the first guess.
     gradient = _Through(objective, curve, centre, 1).gradient_of_miss(top.position)
     spread = covariance(surface.slope(top.position).information)
-    error = min(np.sqrt(gradient @ spread @ gradient), _LOOSEST) + 1e-6
+    error = np.sqrt(gradient @ spread @ gradient)
+    error = error if _TIGHTEST < error < _LOOSEST else _LOOSEST
     fitted, beside = curve(objective.space.values(top.position)), (centre + _BESIDE).clip(*edges)
     rise = _in_probits(fitted, beside[1]).item() - _in_probits(fitted, beside[0]).item()
     steepness = max(rise / (beside[1] - beside[0]), 1e-6)
 
-    other_starts: list[Array] = []
-    if fitted.at(shown[-1]) < _NEAR_CEILING:  # the data then leave the lapse rate open
-        other_starts += map(objective.space.position_of, objective.model.design.structure.starts)
+    other_starts = _other_starts(person, spread, fitted.at(shown[-1]).item())
 
     def z_at(side: int, inside: list[Array], distance: float) -> float:
         """How much worse the best fit is whose threshold is this far from the centre."""

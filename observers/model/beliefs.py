@@ -17,6 +17,7 @@ from likelihoods.ladder import Ladder
 from motionsim._support.settings import as_text
 from observers.model.conditions import Splits, levels_of, rows_by_group, stimuli_of
 
+_FEWEST = 0.001  # trials; an outer rung's weights can sum to less than nothing
 Viewer = tuple[str, ...]
 """A subject, and a level of any other columns that split the evidence's parameters."""
 Expected = dict[Viewer, dict[Stimulus, float]]
@@ -71,6 +72,6 @@ def count_expected(table: pd.DataFrame, splits: Splits, ladder: Ladder) -> Expec
     expected = {}
     for level, rows in zip(viewers, rows_by_group(viewer), strict=True):
         used = index[:, stimulus[rows]].ravel()
-        counts = np.bincount(used, weights[:, stimulus[rows]].ravel()).clip(0).round(3)
+        counts = np.bincount(used, weights[:, stimulus[rows]].ravel()).round(3).clip(_FEWEST)
         expected[as_viewer(level)] = {rungs[at]: float(counts[at]) for at in np.unique(used)}
     return expected

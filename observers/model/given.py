@@ -19,6 +19,7 @@ from observers.trials import Trials
 Parameters: TypeAlias = Mapping[str, Any] | pd.DataFrame
 """`{"lapse": 0.02, "kappa_prior": {80: 0.7, 10: 30}}`, or a table like `parameters.csv`."""
 
+_LISTED = 6
 POOLED = "all"
 """The subject of a fit to all subjects together."""
 NOISE_UNIT = Parameter("noise_unit", (1, 1), most=1e300)
@@ -116,10 +117,13 @@ def rows_of_observer(table: pd.DataFrame, structure: Structure) -> pd.DataFrame:
 
 def _rows_with(table: pd.DataFrame, labels: Mapping[str, str]) -> pd.DataFrame:
     for column, wanted in labels.items():
+        known = ", ".join(table[column].unique()[:_LISTED])
         if column == "subject":
             table = table[table[column] == wanted]
         else:
             table = table[table[column].map(level_label) == level_label(wanted)]
         if table.empty:
-            raise InputError(f"The parameters have no rows for {column} {wanted}.")
+            raise InputError(
+                f"The parameters have no rows for {column} {wanted}; theirs begin {known}."
+            )
     return table

@@ -170,13 +170,9 @@ class Model:
     def shortcuts(self) -> Accuracy:
         """Its accuracy, less the shortcuts that make no difference on these trials."""
         structure, accuracy = self.design.structure, self.accuracy
-        landings = (
-            reading.landing
-            for part in self.parts
-            for readings in part.readings.values()
-            for reading in readings
+        skips = any(
+            rows.layout.skips_directions for part in self.parts for rows in part.rows.values()
         )
-        skips = any(landing.layout.skips_directions for landing in landings)
         learns = bool(structure.at("strength")) and structure.rule.uses_prior_shape
         return Accuracy(
             ring_spacing=accuracy.ring_spacing,
@@ -214,7 +210,7 @@ class Model:
         return [p for modifier in modifiers if modifier.stretches for p in modifier.parameters]
 
     def _parameters_of(self, read_outs: Iterable[ReadOut]) -> list[Parameter]:
-        stages = (self.parts[0].readings[read_out][0].landing.percepts for read_out in read_outs)
+        stages = (self.parts[0].rows[read_out].masses for read_out in read_outs)
         names = {parameter.name for stage in stages for parameter in stage.parameters}
         if KAPPA_PRIOR.name in names:
             names.add(STATE_GAIN.name)

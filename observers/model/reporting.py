@@ -10,7 +10,8 @@ from likelihoods.evidence import Evidence
 from motionsim.circular import Array, difference
 from observers.model.accuracy import Accuracy
 from observers.model.design import Part, Viewpoint
-from observers.model.landing import AT_HIGH, AT_LOW, FineLanding, Landing, Target
+from observers.model.fine import FineLanding, ThroughPrior
+from observers.model.landing import AT_HIGH, AT_LOW, Landing, Target
 from observers.model.percepts import Percepts
 from observers.pipeline.modifiers import LATE_SLOTS, OF_PRIOR, Modifier
 from observers.pipeline.reports import Chance
@@ -25,16 +26,16 @@ _NEAR_AN_EDGE = 30  # bins; further from its options' edges, a choice does not f
 SlopedValues = Mapping[str, Sloped]
 
 
-class _Reading(NamedTuple):
-    """One term of a read-out's chance. Only fine choices have more than one."""
+class _Either(NamedTuple):
+    """The fine landing for the cases that are `near` an edge, and the binned one for the rest."""
 
-    landing: Landing
-    factor: Array | None = None
-    """For each case, if it is not 1."""
+    near: Array
+    fine: Landing
+    binned: Landing
 
     def chance(self, values: SlopedValues, target: Target) -> Sloped:
-        chance = self.landing.chance(values, target)
-        return chance if self.factor is None else chance * self.factor
+        fine, binned = self.fine.chance(values, target), self.binned.chance(values, target)
+        return self.near * fine + (1 - self.near) * binned
 
 
 class PartModel:
@@ -47,7 +48,9 @@ class PartModel:
         self.percepts = Percepts(viewpoint, part, evidence, accuracy)
         stretches = any(modifier.stretches for modifier in self.structure.modifiers)
         self._smooth = accuracy.smooth_arcs and stretches
-        self.readings = {read: self._readings(read) for read in self.structure.rule.read_outs}
+        read_outs = self.structure.rule.read_outs
+        self.rows = {read_out: self.percepts.rows(read_out) for read_out in read_outs}
+        self._landings = {read_out: self._landing(read_out) for read_out in read_outs}
 
     def edge_distances(self) -> Array:
         """For choices: the bins from each case's direction to the nearest edge between options."""
@@ -65,21 +68,18 @@ class PartModel:
         plain = all(m.slot in keeps_shape for m in structure.modifiers) and self.part.shown is None
         return plain and structure.source.is_continuous
 
-    def _readings(self, read_out: ReadOut) -> list[_Reading]:
-        response, rows = self.structure.response, self.percepts.rows
-        binned = _Reading(Landing(rows(read_out), response))
+    def _landing(self, read_out: ReadOut) -> Landing | _Either | ThroughPrior:
+        response = self.structure.response
+        binned = Landing(self.rows[read_out], response)
         if not self.is_finely_resolved(read_out):
-            return [binned]
+            return binned
         near = np.where(self.edge_distances() < _NEAR_AN_EDGE, 1.0, 0.0)
         if not near.any():
-            return [binned]
-        errors = self.percepts.errors()
-        fine = _Reading(FineLanding(errors, response, self.part.situation.direction), near)
-        if read_out is likelihood_peak:
-            return [fine] if near.all() else [binned._replace(factor=1 - near), fine]
-        # Bins blur a posterior's mode or mean as they blur the peak. It matters only for narrow
-        # evidence, when the three nearly coincide. So add what the peak loses by them.
-        return [binned, fine, _Reading(Landing(rows(likelihood_peak), response), -near)]
+            return binned
+        if read_out is not likelihood_peak:
+            return ThroughPrior(self.structure, self.part, self.percepts, binned, near)
+        fine = FineLanding(self.percepts.errors(), response, self.part.situation.direction)
+        return fine if near.all() else _Either(near, fine, binned)
 
     def in_each_state(self, values: SlopedValues) -> list[SlopedValues]:
         return [values, second_state(values)] if self.structure.at("states") else [values]
@@ -92,17 +92,15 @@ class PartModel:
         by_read_out: dict[ReadOut, Sloped] = {}
         by_state = []
         for values in states:
-            for read_out, readings in self.readings.items():
+            for read_out, landing in self._landings.items():
                 # States differ only in their prior's strength, which most read-outs ignore.
                 if read_out not in by_read_out or read_out.uses_prior == "shape":
-                    by_read_out[read_out] = _total(
-                        [each.chance(values, target) for each in readings]
-                    )
+                    by_read_out[read_out] = landing.chance(values, target)
             weighted = list(by_read_out.values())
             if len(weighted) > 1:
                 mixture = self.percepts.mixture(values)
                 weighted = [mixture[read_out] * by_read_out[read_out] for read_out in mixture]
-            by_state.append(_total(weighted)[None])
+            by_state.append(sum(weighted[1:], weighted[0])[None])
         return joined(by_state, axis=0)
 
     def _smoothly_mixed(self, states: list[SlopedValues], target: Target) -> Sloped:
@@ -154,7 +152,3 @@ def _modified(
     high: Sloped,
 ) -> Sloped:
     return modifier(values, chance, low, high, situation)
-
-
-def _total(terms: list[Sloped]) -> Sloped:
-    return sum(terms[1:], terms[0])

@@ -47,7 +47,7 @@ def from_text(text: str, base: DotField | None) -> tuple[Beliefs, dict[str, str]
     try:
         record = json.loads(text)
         changes = [
-            tuple((key, as_text(value)) for key, value in settings.items())
+            tuple((key, _exactly(value)) for key, value in settings.items())
             if base is None
             else _every_setting(DotField(**settings))
             for settings in record.get("dots", [])
@@ -77,9 +77,19 @@ def coherences_in(text: str) -> list[float]:
     return sorted({stimulus.coherence for stimulus in from_text(text, None)[0].stimuli})
 
 
+def settings_in(text: str) -> dict[str, str]:
+    """The filters that `to_text` kept, and the settings that all of its dots share."""
+    beliefs, filters = from_text(text, None)
+    first, *others = [set(stimulus.changes) for stimulus in beliefs.stimuli] or [set()]
+    shared = sorted(first.intersection(*others))
+    # Without banks, the settings are the trials' columns, which already begin with "dots.".
+    return filters | {f"dots.{key}": value for key, value in shared if "." not in key}
+
+
 def _every_setting(dots: DotField) -> Changes:
     """Changes that make any other dots into exactly these."""
-    return tuple(
-        (f"dots.{name}", repr(value) if isinstance(value, float) else as_text(value))
-        for name, value in dots
-    )
+    return tuple((f"dots.{name}", _exactly(value)) for name, value in dots)
+
+
+def _exactly(value: object) -> str:
+    return repr(value) if isinstance(value, float) else as_text(value)

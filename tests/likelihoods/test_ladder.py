@@ -82,3 +82,11 @@ def test_a_few_levels_words_and_values_beyond_the_span_are_kept_exactly():
     assert Ladder.suited_to(few, DotField()).blend(few).nodes == few
     others = [Stimulus(0.1, (("dots.speed", "20"), ("dots.noise", "position"))), Stimulus(0.1)]
     assert Ladder({"dots.speed": (1, 4)}, DotField()).blend(others).nodes == others
+
+
+def test_a_measured_setting_that_hardly_varies_keeps_its_rungs_close():
+    stimuli = [
+        Stimulus(0.1, (("dots.frame_rate", str(rate)),)) for rate in np.linspace(74.95, 75.05, 30)
+    ]
+    nodes = Ladder.suited_to(stimuli, DotField()).blend(stimuli).nodes
+    assert [float(value) for _, ((_, value),) in nodes] == pytest.approx([75, 75], rel=0.025)

@@ -159,10 +159,22 @@ def test_values_are_refused_with_other_filters_or_damaged_expectations(fitted):
 
 def test_the_threshold_command_agrees_with_the_fit(fitted, command, tmp_path):
     fitted.parameters.to_csv(tmp_path / "parameters.csv", index=False)
-    line = "threshold", "--params", "parameters.csv", "--samples", 200, *SETTINGS
+    line = "threshold", "--params", "parameters.csv", "--samples", 200
     assert f"{fitted.thresholds['threshold'].item():.4f}" in command(*line)
     assert "outside" in command(*line, "--set", "dots.contrast=0.3")
     assert "leave out --noise" in command(*line, "--noise", 1, fails=True)
+
+
+def test_the_threshold_command_gives_each_level_of_a_pooled_fit(command, tmp_path):
+    files = [file_of(name, "correct", "durations", 0, 900) for name in "ab"]
+    per = {"gain": "subject,dots.duration"}
+    result = fit("sensory+vector+power-law", read_trials(pd.concat(files)), pool=True, per=per)
+    result.parameters.to_csv(tmp_path / "parameters.csv", index=False)
+    curves = command("threshold", "--params", "parameters.csv").split("subject ")[1:]
+    assert len(curves) == 4
+    for curve, (_, row) in zip(curves, result.thresholds.iterrows(), strict=True):
+        assert curve.startswith(f"{row['subject']}, dots.duration {row['dots.duration']}:")
+        assert float(curve.split()[-1]) == pytest.approx(row["threshold"], rel=2e-3)
 
 
 def test_a_threshold_without_data_depends_on_contrast_and_lapses(command):
@@ -205,3 +217,14 @@ def test_a_descriptive_observer_takes_a_coherence_on_every_trial():
         trials, {"gain": 12, "exponent": 1.3, "lapse": 0.04}
     )
     assert score == pytest.approx(np.log(np.where(right, chance, 1 - chance)).sum(), abs=0.01)
+
+
+def test_weights_that_would_read_a_new_stimulus_backwards_are_refused():
+    def showing(duration):
+        table = pd.DataFrame({"coherence": 0.2, "correct": [True, True, False] * 10})
+        return read_trials(table.assign(**{"dots.duration": duration}))
+
+    held = {"noise": 0, "lapse": 0.1}
+    result = fit("sensory+population", showing(0.1), fixed=held, samples=1000, jobs=1)
+    with pytest.raises(InputError, match="read a new one backwards"):
+        result.observers["sensory+population"].predict(showing(0.3), result.parameters)

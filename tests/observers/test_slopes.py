@@ -60,9 +60,11 @@ def objective_of(name, trials, per=None, accuracy=-1):
     return Objective(model, Space(model.design.conditions, FitOptions()))
 
 
-def check(objective):
+def check(objective, **values):
     generator = np.random.default_rng(1)
-    position = objective.typical + generator.normal(0, 0.2, len(objective.typical))
+    position = objective.space.position_of(values) + generator.normal(
+        0, 0.2, len(objective.typical)
+    )
     position = position.clip(objective.lower + 0.1, objective.upper - 0.1)
     gradient, information = objective.slope(position)
     before = objective.probabilities(position)
@@ -98,6 +100,12 @@ def check(objective):
 )
 def test_gradient_and_information_match_finite_differences(name, kind, per, accuracy):
     check(objective_of(name, design(kind), per, accuracy))
+
+
+@pytest.mark.parametrize("kappa", [100, 1000])
+def test_slopes_pass_through_a_prior_on_narrow_evidence(kappa):
+    objective = objective_of("bayes-mean+tailed+serial+states", design("fine choices"))
+    check(objective, kappa_evidence=kappa, kappa_prior=10)
 
 
 def test_slopes_pass_through_tables():

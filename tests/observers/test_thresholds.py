@@ -101,3 +101,24 @@ def test_a_parameter_whose_name_ends_in_lapse_is_not_a_lapse(monkeypatch):
 
     result = fit("sensory+narrowing", read_trials(choices(0.05, 0, 1200, 0)), jobs=1)
     assert result.thresholds["threshold_without_lapses"].item() == pytest.approx(0.05, rel=0.2)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_guesser_has_no_bounded_threshold_without_lapses(seed):
+    table = pd.DataFrame({"coherence": np.resize(LEVELS, 300)})
+    table["correct"] = np.random.default_rng(seed).random(300) < 0.5
+    (row,) = fit(NAME, read_trials(table), jobs=1).thresholds.itertuples()
+    assert (row.beyond, row.ci_low_without_lapses, row.ci_high_without_lapses) == (
+        "above",
+        0,
+        np.inf,
+    )
+
+
+def test_a_level_at_ceiling_can_give_way():
+    table = pd.DataFrame({"coherence": np.repeat([0.02, 0.04, 0.08, 0.16, 0.32], 40)})
+    trials = read_trials(table.assign(correct=(table["coherence"] > 0.1) | (table.index % 2 == 0)))
+    free = fit("sensory+vector", trials, jobs=1)
+    held = fit("sensory+vector", trials, fixed={"sensitivity[0.16]": 1.9}, jobs=1)
+    assert free.table["log_likelihood"][0] - held.table["log_likelihood"][0] < 1.92
+    assert free.thresholds["ci_high"][0] > held.thresholds["threshold"][0] > 0.13

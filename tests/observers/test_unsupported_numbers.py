@@ -84,16 +84,20 @@ def test_fine_discrimination_is_unbiased(name, sigma):
     assert found == pytest.approx(sigma, rel=0.01)
 
 
-@pytest.mark.parametrize("sigma", [0.3, 1, 2])
-def test_a_fine_posterior_mode_under_a_prior_is_near_its_closed_form(sigma):
-    trials = around_a_boundary(sigma, prior=1, prior_mean=100)
-    kappa, kappa_prior = np.radians(sigma) ** -2, 10
-    values = {"kappa_evidence": kappa, "kappa_prior": kappa_prior, "lapse": 0}
-    found = Observer("bayes-map").predict(trials, values)[:, 180]
+@pytest.mark.parametrize("rule", ["bayes-map", "bayes-mean", "bayes-mean+vector"])
+@pytest.mark.parametrize(
+    ("sigma", "prior_sigma", "mean"),
+    [(0.3, 18, 100), (1, 5, 100), (1, 1, 91), (2, 2, 88), (6, 9, 99)],
+)
+def test_a_fine_choice_under_a_prior_has_its_closed_form(rule, sigma, prior_sigma, mean):
+    trials = around_a_boundary(sigma, prior=1, prior_mean=mean)
+    kappa, kappa_prior = np.radians(sigma) ** -2, np.radians(prior_sigma) ** -2
+    evidence = {"sensitivity": np.sqrt(kappa)} if "vector" in rule else {"kappa_evidence": kappa}
+    found = Observer(rule).predict(trials, evidence | {"kappa_prior": kappa_prior, "lapse": 0})
     # The mode is on the boundary when the evidence's pull cancels the prior's.
-    crossing = -np.arcsin(kappa_prior / kappa * np.sin(np.radians(100 - 90.3)))
+    crossing = -np.arcsin(kappa_prior / kappa * np.sin(np.radians(mean - 90.3)))
     expected = vonmises.cdf(np.radians(trials.table["direction"] - 90.3) - crossing, kappa)
-    assert found == pytest.approx(expected, abs=0.005)
+    assert found[:, 180] == pytest.approx(expected, abs=0.005)
 
 
 def test_a_read_out_that_bins_would_bias_is_refused():
