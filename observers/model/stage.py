@@ -1,7 +1,10 @@
 """A step of the pipeline that declares its parameters, and is rerun only when they change."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from inspect import ismethod
 from typing import Any
+from weakref import proxy
 
 from likelihoods import Parameter
 from observers.pipeline.modifiers import Values
@@ -26,6 +29,9 @@ class Stage:
         compute: Callable[[Values], Any],
         remembers: bool = True,
     ) -> None:
+        if ismethod(compute):
+            # Its owner keeps this stage, and a cycle would keep large results long after a fit.
+            compute = partial(compute.__func__, proxy(compute.__self__))
         self.parameters, self._compute = list(dict.fromkeys(parameters)), compute
         self._names = [parameter.name for parameter in self.parameters]
         # Enough for the values at hand and a nudge of each parameter.

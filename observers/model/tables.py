@@ -161,7 +161,8 @@ class _Run(NamedTuple):
     """Rows of a layout that have one stimulus and one prior, and so read one table at one point."""
 
     table: Table
-    compute: Compute
+    stimulus: Stimulus
+    mean: int
     rows: slice
     strength: int
 
@@ -188,16 +189,16 @@ class Lookup:
             stimulus, prior = stimuli[layout.stimuli[start]], layout.priors[start]
             mean = int(layout.means[prior])
             key = evidence.key, stimulus, read_out, mean, *self._axes, *(s.apply for s in shapes)
-            table, compute = _shared_table(key, self._axes), partial(self._compute, stimulus, mean)
-            self._runs.append(_Run(table, compute, slice(start, stop), layout.strengths[prior]))
+            table, rows = _shared_table(key, self._axes), slice(start, stop)
+            self._runs.append(_Run(table, stimulus, mean, rows, layout.strengths[prior]))
 
     def percepts(self, values: Values, strengths: Array) -> Array:
         """Masses (row of the layout, bin), for these values and these strengths of the prior."""
         point = [strengths if axis is KAPPA_PRIOR else values[axis.name] for axis in self._axes]
         nodes, weights = _stencils(self._axes, point)
         percepts = np.empty((len(self._directions), BINS))
-        for table, compute, rows, strength in self._runs:
-            directions = self._directions[rows]
+        for table, stimulus, mean, rows, strength in self._runs:
+            directions, compute = self._directions[rows], partial(self._compute, stimulus, mean)
             table.look_up(nodes[strength], weights[strength], directions, compute, percepts[rows])
         return percepts
 

@@ -1,3 +1,5 @@
+import gc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,6 +8,7 @@ from likelihoods import per_dot_bank
 from motionsim import InputError
 from observers import Observer, Trials, fit, paper_design, read_trials, recover
 from observers.fitting import plan, search
+from observers.model.stage import Stage
 from tests.reference import observers as reference
 
 
@@ -263,3 +266,15 @@ def test_a_higher_cusp_of_one_prior_is_found(paper_trials, shared):
 )
 def test_distant_optima_of_hidden_states_are_found(name, subject, known, paper_trials):
     assert fit(name, paper_trials.select([subject])).table["log_likelihood"][0] > known - 0.25
+
+
+def test_a_fit_leaves_no_results_waiting_for_the_garbage_collector(trials):
+    few = trials.where(trials.table["trial"] < 30)
+    gc.collect()
+    before = sum(type(kept) is Stage for kept in gc.get_objects())
+    gc.disable()
+    try:
+        fit("bayes-mean+per-dot", few, samples=100, starts=1, jobs=1)
+        assert sum(type(kept) is Stage for kept in gc.get_objects()) == before
+    finally:
+        gc.enable()
